@@ -1,0 +1,1 @@
+"""Likelihoods. A family knows nothing of formulas, weights, designs or files."""

@@ -1,0 +1,1 @@
+"""Formulas: parse them, learn from the data, build the coded model matrix."""

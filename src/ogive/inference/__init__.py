@@ -1,0 +1,1 @@
+"""From a fit and a quantity to estimates with a covariance, under any design."""

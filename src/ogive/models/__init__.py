@@ -1,0 +1,1 @@
+"""The Model that users hold, and the functions that make one."""

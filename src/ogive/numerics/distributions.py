@@ -1,0 +1,35 @@
+"""Tail areas and critical values. Infinite degrees of freedom give the normal and the chi-squared."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from ogive.errors import DataError
+from ogive.numerics.arrays import Vector
+
+
+def critical_value(level: ArrayLike, df: ArrayLike) -> Vector:
+    """The multiple of a standard error that gives a two-sided interval."""
+    level, df = np.asarray(level, float), np.asarray(df, float)
+    if not np.all((level > 0) & (level < 1)):
+        raise DataError(f"level={level} must lie between 0 and 1, such as 0.95.")
+    tail = (1 - level) / 2
+    return -np.where(np.isinf(df), special.ndtri(tail), special.stdtrit(np.where(np.isinf(df), 1, df), tail))
+
+
+def two_sided_p(statistic: ArrayLike, df: ArrayLike) -> Vector:
+    low, df = -np.abs(np.asarray(statistic, float)), np.asarray(df, float)
+    return 2 * np.where(np.isinf(df), special.ndtr(low), special.stdtr(np.where(np.isinf(df), 1, df), low))
+
+
+def chi2_test(statistic: float, df: float) -> dict[str, float]:
+    """The stats of a chi-squared test."""
+    return {"statistic": statistic, "df": df, "p_value": float(special.chdtrc(df, max(statistic, 0.0)))}
+
+
+def f_test(statistic: float, df: float, df_denominator: float) -> dict[str, float]:
+    """The stats of an F test, or with an infinite denominator those of the equal chi-squared test."""
+    if np.isinf(df_denominator):
+        return chi2_test(statistic * df, df)
+    p_value = float(special.fdtrc(df, df_denominator, max(statistic, 0.0)))
+    return {"statistic": statistic, "df": df, "df_denominator": df_denominator, "p_value": p_value}

@@ -1,0 +1,99 @@
+"""Newton's method with step control, which tells a maximum from one that lies at infinity."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from ogive.errors import ConvergenceError
+from ogive.numerics.arrays import Matrix, Vector
+
+# The value, its gradient, and the information (minus the Hessian).
+Evaluation: TypeAlias = tuple[float, Vector, Matrix]
+MAX_ITERATIONS = 200
+
+
+@dataclass(frozen=True)
+class Maximum:
+    at: Vector
+    value: float
+    inverse_information: Matrix  # zero along `runaway`
+    runaway: Matrix  # (p, r): flat directions, along which no finite point is best
+    drift: Vector  # the last step, which under separation points to infinity
+    iterations: int
+
+
+def _ascent(gradient: Vector, information: Matrix) -> tuple[Vector, bool]:
+    """The Newton step, turned uphill where the function is not concave; and whether it is concave."""
+    try:
+        np.linalg.cholesky(information)
+        return np.linalg.solve(information, gradient), True
+    except np.linalg.LinAlgError:
+        curvature, axes = np.linalg.eigh(information)
+        largest = max(np.abs(curvature).max(), 1e-300)
+        concave = bool(curvature.min() > -1e-10 * largest)
+        floor = (1e-14 if concave else 1e-6) * largest
+        return axes @ (axes.T @ gradient / np.maximum(np.abs(curvature), floor)), concave
+
+
+def _finite(evaluation: Evaluation) -> bool:
+    return all(np.isfinite(part).all() for part in evaluation)
+
+
+def maximise(
+    objective: Callable[[Vector], Evaluation],
+    start: Vector,
+    *,
+    size: float,
+    what: str = "The model",
+    tolerance: float = 1e-9,
+    quadratic: bool = False,
+) -> Maximum:
+    """Maximise a log likelihood whose parameters are scaled so that a unit step moves a predictor by about 1.
+
+    `size` is the number (or total weight) of the rows. `quadratic` promises that one step is exact.
+    """
+    at, current = start, objective(start)
+    if not _finite(current):
+        raise ConvergenceError(f"{what} has no finite likelihood at its starting values. Try another link.")
+    if not len(start):
+        return Maximum(at, current[0], np.zeros((0, 0)), np.zeros((0, 0)), at, 0)
+    typical = np.abs(np.diag(current[2])).mean()
+    stalled, last_length = 0, np.inf
+    for iteration in range(MAX_ITERATIONS):
+        value, gradient, information = current
+        step, concave = _ascent(gradient, information)
+        gain, length = float(gradient @ step), float(np.linalg.norm(step))
+        # Near a maximum, steps shrink fast. Under separation the gain vanishes but they stay as long.
+        flat = gain < 1e-11 * min(size, typical * max(1.0, float(at @ at)))
+        stalled = stalled + 1 if flat and length > 0.5 * last_length else 0
+        if quadratic or (concave and length < tolerance * (1 + np.linalg.norm(at))) or stalled == 3:
+            if not concave:
+                break
+            arrived = quadratic or stalled < 3 or length < 1e-6 * (1 + np.linalg.norm(at))
+            inverse, runaway = _invert(information, 1e-13 * typical if arrived else 1e3 * gain / length**2)
+            return Maximum(at + step * arrived, value + gain / 2, inverse, runaway, step, iteration + 1)
+        last_length = length
+        for _ in range(50):
+            trial = objective(at + step)
+            if _finite(trial) and trial[0] >= value - 1e-12 * (abs(value) + size):
+                break
+            step = step / 2
+        else:
+            break
+        at, current = at + step, trial
+    raise ConvergenceError(
+        f"{what} did not converge. Look for sparse categories and extreme values, or fit a simpler model."
+    )
+
+
+def _invert(information: Matrix, floor: float) -> tuple[Matrix, Matrix]:
+    """The inverse on the directions that curve more than `floor`, and the other directions."""
+    try:
+        np.linalg.cholesky(information - floor * np.eye(len(information)))
+        return np.linalg.inv(information), np.zeros((len(information), 0))
+    except np.linalg.LinAlgError:
+        curvature, axes = np.linalg.eigh(information)
+        firm = curvature > floor
+        return (axes[:, firm] / curvature[firm]) @ axes[:, firm].T, axes[:, ~firm]

@@ -1,0 +1,1 @@
+"""Tools for after fitting. Each is written once, for every Fit."""

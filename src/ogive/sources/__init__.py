@@ -1,0 +1,1 @@
+"""Where rows live, and how a function is summed over them."""

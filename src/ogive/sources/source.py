@@ -1,0 +1,89 @@
+"""The two protocols that hide where rows live, and how results from blocks are added."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
+from typing import Any, Generic, TypeVar
+
+import polars as pl
+
+B = TypeVar("B")
+T = TypeVar("T")
+
+# Columns whose names start with this travel with the rows, unseen by users and their expressions.
+HIDDEN = "\x1f"
+# Each row's number when the data was read or made. It survives filters, and rises with the row order.
+ROW = HIDDEN + "row"
+
+
+def add(a: Any, b: Any) -> Any:
+    """Add two blocks' results: tuples and dicts entry by entry, lists end to end, the rest with +."""
+    if a is None or b is None:
+        return b if a is None else a
+    if isinstance(a, tuple):
+        return tuple(map(add, a, b))
+    if isinstance(a, dict):
+        return {key: add(a.get(key), b.get(key)) for key in {**a, **b}}
+    return a + b
+
+
+class Source(ABC, Generic[B]):
+    """Blocks of rows in a fixed order. There is at least one. Functions given to it must be pure."""
+
+    @abstractmethod
+    def each(self, function: Callable[[B], T]) -> Iterator[T]:
+        """The function's result on each block, in order."""
+
+    @abstractmethod
+    def map(self, function: Callable[[B], T]) -> Source[T]:
+        """The blocks changed by the function, which may run again on every pass."""
+
+    def keep(self) -> Source[B]:
+        """The same blocks, held for later passes if there is room for them."""
+        return self
+
+    def pilot(self) -> Source[B] | None:
+        """A few of the blocks, spread evenly, to find starting values; None if there are not many."""
+        return None
+
+    def sum(self, function: Callable[[B], T]) -> T:
+        total: T = reduce(add, self.each(function))
+        return total
+
+
+class Rows(ABC):
+    """An immutable frame, wherever it lives. Expressions see no hidden column."""
+
+    @property
+    @abstractmethod
+    def schema(self) -> Mapping[str, pl.DataType]:
+        """The type of each column, hidden ones too (but not ROW)."""
+
+    @abstractmethod
+    def load(self, columns: Sequence[str]) -> pl.DataFrame:
+        """These columns, which may include ROW, whole and in memory."""
+
+    @abstractmethod
+    def blocks(self, columns: Sequence[str], together: Sequence[str] = ()) -> Source[pl.DataFrame]:
+        """These columns and ROW. Rows that agree on `together` are adjacent, in one block."""
+
+    @abstractmethod
+    def filter(self, condition: pl.Expr) -> Rows: ...
+
+    @abstractmethod
+    def with_columns(self, expressions: Sequence[pl.Expr]) -> Rows: ...
+
+    @abstractmethod
+    def select(self, names: Mapping[str, str]) -> Rows:
+        """Only the columns that are keys, in that order, each renamed to its value."""
+
+    @abstractmethod
+    def among(self, rows: pl.Series) -> Rows:
+        """Only the rows whose ROW is listed."""
+
+    def outputs(self, expressions: Sequence[pl.Expr]) -> list[str]:
+        """The names of the columns that the expressions make."""
+        visible = {name: dtype for name, dtype in self.schema.items() if not name.startswith(HIDDEN)}
+        return pl.LazyFrame(schema=visible).select(expressions).collect_schema().names()

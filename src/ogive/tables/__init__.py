@@ -1,0 +1,5 @@
+"""Results as tables: one layout model, its writers, and plots."""
+
+from ogive.tables.table import Table
+
+__all__ = ["Table"]

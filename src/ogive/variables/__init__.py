@@ -1,0 +1,1 @@
+"""What a column means: labels, categories and their codes."""

@@ -1,0 +1,78 @@
+"""Turning values, or combinations of them, into integer codes."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ogive.numerics.arrays import Codes
+
+_MIX = np.uint64(0x9E3779B97F4A7C15)  # odd, so multiplying by it loses nothing
+_SEED_ROWS = 400
+
+
+def _fingerprints(columns: Sequence[pl.Series]) -> NDArray[np.uint64]:
+    """64-bit hashes: several times faster than comparing text, and equal by chance once in 10^19 pairs."""
+    total = columns[0].hash().to_numpy()
+    for column in columns[1:]:
+        total = (total ^ (total >> np.uint64(29))) * _MIX + column.hash().to_numpy()
+    return total
+
+
+class Lookup:
+    """Finds rows' positions in a frame of distinct keys."""
+
+    def __init__(self, keys: pl.DataFrame) -> None:
+        self._schema = keys.schema
+        self._known = _fingerprints(keys.get_columns())
+        # Few keys get a table so roomy that two rarely share a slot.
+        bits = max(min(2 * keys.height.bit_length() + 4, 16), keys.height.bit_length() + 2)
+        self._shift = np.uint64(64 - bits)
+        self._slots = np.zeros(1 << bits, np.intp)
+        self._slots[self._slot(self._known)] = np.arange(keys.height)
+        self._order = np.argsort(self._known)
+        self._sorted = self._known[self._order]
+
+    def _slot(self, fingerprints: NDArray[np.uint64]) -> Codes:
+        slots: Codes = (fingerprints * _MIX >> self._shift).view(np.int64)
+        return slots
+
+    def find(self, frame: pl.DataFrame) -> Codes:
+        """Each row's position, or -1 if it is not a key."""
+        if not len(self._known):
+            return np.full(frame.height, -1)
+        columns = [frame.get_column(name) for name in self._schema]
+        wanted = _fingerprints(
+            [
+                c if c.dtype == dtype else c.cast(dtype, strict=False)
+                for c, dtype in zip(columns, self._schema.values())
+            ]
+        )
+        codes = self._slots.take(self._slot(wanted))
+        missed = np.flatnonzero(self._known.take(codes) != wanted)
+        if len(missed):
+            at = np.minimum(np.searchsorted(self._sorted, wanted[missed]), len(self._sorted) - 1)
+            codes[missed] = np.where(self._sorted[at] == wanted[missed], self._order[at], -1)
+        return codes
+
+
+def distinct(frame: pl.DataFrame) -> pl.DataFrame:
+    """A frame's distinct rows. The first few rows usually show nearly all the categories."""
+    if frame.height < 50 * _SEED_ROWS:
+        return _unique(frame)
+    seen = _unique(frame.head(_SEED_ROWS))
+    if seen.height > _SEED_ROWS // 4:
+        return _unique(frame)
+    unseen = np.flatnonzero(Lookup(seen).find(frame) < 0)
+    return seen.vstack(_unique(frame[unseen])) if len(unseen) else seen
+
+
+def _unique(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.to_series().unique().to_frame() if frame.width == 1 else frame.unique()
+
+
+def merge_distinct(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """The distinct rows of several blocks."""
+    parts = list(frames)
+    return parts[0] if len(parts) == 1 else _unique(pl.concat(parts))

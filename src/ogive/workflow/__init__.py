@@ -1,0 +1,1 @@
+"""Work on several models: comparison, imputation, sensitivity, reports and records."""
