@@ -1,5 +1,6 @@
 """Labelled data: files, preparation, designs and descriptive statistics."""
 
 from ogive.data.dataset import Data
+from ogive.data.files.reading import read
 
-__all__ = ["Data"]
+__all__ = ["Data", "read"]

@@ -3,49 +3,110 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self, TypeVar
 
 import polars as pl
 
+from ogive.data import computing, labelling, selecting
+from ogive.data.columns import Unsettled, check_known, count
 from ogive.data.describing import Describing
-from ogive.errors import DataError, suggestion
+from ogive.data.frames import rows_of
+from ogive.errors import DataError, listed
 from ogive.inference.design import Design
 from ogive.sources.memory import MemoryRows
 from ogive.sources.source import HIDDEN, Rows
 from ogive.variables.variable import Variable
 
+T = TypeVar("T")
+
+# The methods that turn one data set into another. Imputed data applies each to all its completed sets.
+STEPS = (
+    *("filter", "complete", "with_columns", "select", "drop", "rename"),
+    *("label", "order", "categorical", "numeric", "set_missing", "keep_codes"),
+)
+
 
 class Data(Describing):
-    """An immutable labelled data set."""
+    """An immutable labelled data set. `og.Data(frame)` wraps a Polars, pandas, Arrow or Dask frame.
+
+    Every method returns new data. Labels, the reasons for missing values and the design follow.
+    """
 
     rows: Rows
-    design: Design | None
-    _variables: Mapping[str, Variable]
+    design: Design | None = None
+    sources: tuple[str, ...] = ()  # the columns by which appended sources' strata stay apart
+    _variables: Mapping[str, Variable | Unsettled]  # where the column's type does not say it all
 
-    def __init__(self, frame: Any, variables: Mapping[str, Variable] | None = None) -> None:
-        if not isinstance(frame, Rows):
-            frame = pl.DataFrame(frame)
-            frame = MemoryRows.of(frame.with_columns(pl.selectors.float().cast(pl.Float64).fill_nan(None)))
-        self.rows, self.design, self._variables = frame, None, variables or {}
+    def __init__(self, frame: Any, variables: Mapping[str, Variable | Unsettled] | None = None) -> None:
+        if isinstance(frame, Data):
+            self.rows, self.design, self.sources = frame.rows, frame.design, frame.sources
+            self._variables = {**frame._variables, **(variables or {})}
+        else:
+            self.rows, declared = rows_of(frame)
+            self._variables = {**declared, **(variables or {})}
+
+    filter = computing.filter
+    complete = computing.complete
+    with_columns = computing.with_columns
+    select = selecting.select
+    drop = selecting.drop
+    rename = selecting.rename
+    label = labelling.label
+    order = labelling.order
+    categorical = labelling.categorical
+    numeric = labelling.numeric
+    set_missing = labelling.set_missing
+    keep_codes = labelling.keep_codes
 
     @property
     def columns(self) -> list[str]:
+        """The names of the columns."""
         return [name for name in self.rows.schema if not name.startswith(HIDDEN)]
 
     @property
+    def height(self) -> int:
+        """The number of rows."""
+        return count(self.rows)
+
+    @property
     def frame(self) -> pl.DataFrame:
+        """The values as a Polars frame. Codes stay codes, and missing is null."""
         return self.rows.load(self.columns)
+
+    @property
+    def labels(self) -> Mapping[str, str | None]:
+        """Each column's label, or None."""
+        return _ByColumn(self, lambda variable: variable.label)
+
+    @property
+    def value_labels(self) -> Mapping[str, Mapping[Any, str]]:
+        """Each column's `{code: label}`."""
+        return _ByColumn(self, lambda variable: dict(variable.value_labels))
 
     @property
     def completed(self) -> tuple[Data, ...]:
         """The data sets whose estimates are pooled: this one alone, unless it is imputed."""
         return (self,)
 
-    def variable(self, name: str) -> Variable:
-        if name not in self.rows.schema:
-            raise DataError(f"The data has no column {name!r}. {suggestion(name, self.columns)}")
+    def declared(self, name: str) -> Variable | Unsettled:
+        """What is known of a column without reading it."""
+        check_known(self, [name])
         return self._variables.get(name) or Variable.of_type(name, self.rows.schema[name])
+
+    def variable(self, name: str) -> Variable:
+        """A column's labels, and whether it is a number or a category."""
+        declared = self.declared(name)
+        variable = declared.variable if isinstance(declared, Unsettled) else declared
+        return variable if variable.name == name else replace(variable, name=name)
+
+    def variables(self, names: Sequence[str]) -> list[Variable]:
+        """Several variables. Ask for all that a job needs at once: a wide file is then read only once."""
+        check_known(self, names)
+        if isinstance(self.rows, MemoryRows):
+            self.rows.fetch(names)
+        return [self.variable(name) for name in names]
 
     def with_rows(self, rows: Rows) -> Self:
         """The same labels and design on other rows."""
@@ -54,18 +115,66 @@ class Data(Describing):
         return changed
 
     def with_design(self, design: Design | None) -> Self:
+        """The same rows under another design."""
         changed = copy.copy(self)
         changed.design = design
         return changed
 
-    def filter(self, condition: pl.Expr) -> Self:
-        return self.with_rows(self.rows.filter(condition))
+    def with_variables(self, variables: Mapping[str, Variable | Unsettled]) -> Self:
+        """The same rows, with these columns described anew."""
+        changed = copy.copy(self)
+        changed._variables = {**self._variables, **variables}
+        return changed
 
-    def with_columns(self, *expressions: pl.Expr, **named: pl.Expr) -> Self:
-        return self.with_rows(self.rows.with_columns([*expressions, *(e.alias(n) for n, e in named.items())]))
+    def __getitem__(self, name: str) -> pl.Series:
+        """One column's values."""
+        check_known(self, [name])
+        return self.rows.load([name]).to_series()
 
-    def complete(self, *columns: str) -> Self:
-        return self.filter(pl.all_horizontal(pl.col(*columns).is_not_null()))
+    def __contains__(self, name: object) -> bool:
+        return name in self.rows.schema
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def __repr__(self) -> str:
+        # Counting the rows of scanned files would read them.
+        size = f"{self.height:,} rows and " if isinstance(self.rows, MemoryRows) else ""
+        lines = [f"Data with {size}{len(self.columns):,} columns: {listed(self.columns, 20)}"]
+        if self.design is not None:
+            lines.append(str(self.design))
+        return "\n".join(lines)
+
+
+class _ByColumn(Mapping[str, T]):
+    """One fact about each column, found without reading any values."""
+
+    def __init__(self, data: Data, fact: Callable[[Variable], T]) -> None:
+        self._data, self._fact = data, fact
+
+    def __getitem__(self, name: str) -> T:
+        try:
+            declared = self._data.declared(name)
+        except DataError as error:
+            raise _NoSuchColumn(str(error)) from None
+        if isinstance(declared, Unsettled):
+            declared = declared.labelled.without(declared.removed)
+        return self._fact(declared)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data.columns)
+
+    def __len__(self) -> int:
+        return len(self._data.columns)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+class _NoSuchColumn(DataError, KeyError):
+    """A KeyError too, as `in` and `.get` expect of a mapping."""
+
+    __str__ = DataError.__str__
 
 
 def as_data(data: Any) -> Data:

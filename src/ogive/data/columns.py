@@ -1,0 +1,144 @@
+"""What every step needs to know of columns: their values, their reasons for being missing, their names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import polars as pl
+
+from ogive.errors import DataError, DesignError, suggestion
+from ogive.sources.source import HIDDEN, Rows
+from ogive.variables.levels import plain
+from ogive.variables.lookup import distinct, merge_distinct
+from ogive.variables.variable import Variable, as_text
+
+if TYPE_CHECKING:
+    from ogive.data.dataset import Data
+
+D = TypeVar("D", bound="Data")
+Names = str | Sequence[str]
+# So many unlabelled values show that a column is a number, and its lowest show whether any is negative.
+_ENOUGH_VALUES = 1000
+
+
+def reasons_of(name: str) -> str:
+    """The hidden text column that says why a column's value is missing. Read it only where that is null."""
+    return f"{HIDDEN}why:{name}"
+
+
+def with_reasons(rows: Rows, names: Iterable[str]) -> list[str]:
+    """These columns, and the hidden ones that belong to them."""
+    names = list(names)
+    return [*names, *(hidden for hidden in map(reasons_of, names) if hidden in rows.schema)]
+
+
+def reasons(rows: Rows, name: str) -> pl.Expr:
+    """Why each value is missing: null where it is not, or no reason is known."""
+    if reasons_of(name) not in rows.schema:
+        return pl.lit(None, pl.String)
+    return pl.when(pl.col(name).is_null()).then(pl.col(reasons_of(name)))
+
+
+def as_names(*groups: Names | None) -> list[str]:
+    """Names given one by one or in lists, without repeats."""
+    names: list[Any] = []
+    for group in groups:
+        if group is not None:
+            names += list(group) if isinstance(group, Iterable) and not isinstance(group, str) else [group]
+    for name in names:
+        if not isinstance(name, str):
+            raise DataError(f"Columns are given by name, in quotes, and {name!r} is not a name.")
+    return list(dict.fromkeys(names))
+
+
+def check_known(data: Data, names: Iterable[str], whose: str = "The data") -> None:
+    for name in names:
+        if not isinstance(name, str) or name not in data.rows.schema:
+            raise DataError(f"{whose} has no column {name!r}. {suggestion(name, data.columns)}")
+
+
+def check_free(data: Data, names: Iterable[str]) -> None:
+    for name in names:
+        if name in data.rows.schema:
+            raise DataError(
+                f"The data already has a column {name!r}. Choose another name, or first data.drop({name!r})."
+            )
+
+
+def design_columns(data: Data) -> list[str]:
+    return [] if data.design is None else list(data.design.columns)
+
+
+def check_changeable(data: Data, names: Iterable[str], change: str = "overwritten") -> None:
+    fixed = set(design_columns(data))
+    for name in names:
+        if name in fixed:
+            raise DesignError(
+                f"{name} is part of the survey design, so it cannot be {change}. Make a new column under "
+                "another name, or take this step before data.survey(...)."
+            )
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return dtype == pl.String or isinstance(dtype, pl.Categorical | pl.Enum)
+
+
+def count(rows: Rows) -> int:
+    return rows.blocks([]).sum(lambda block: block.height)
+
+
+def distinct_values(rows: Rows, name: str) -> pl.Series:
+    """A column's distinct values that are not missing, sorted."""
+    found = merge_distinct(rows.blocks([name]).each(lambda block: distinct(plain(block[name]).to_frame())))
+    return found.to_series().drop_nulls().sort()
+
+
+def judged(variable: Variable, values: pl.Series) -> Variable:
+    """A labelled variable, settled on its sorted distinct values."""
+    if len(values) > _ENOUGH_VALUES + 2 * len(variable.value_labels):
+        is_labelled = values.is_in(codes_as(variable.value_labels, values.dtype).implode())
+        bare = values.filter(~is_labelled).head(_ENOUGH_VALUES + len(variable.value_labels))
+        values = values.filter(is_labelled).append(bare)
+    return variable.judged(values.to_list())
+
+
+def codes_as(codes: Iterable[Any], dtype: pl.DataType) -> pl.Series:
+    """Those of the codes that a column of this type can hold."""
+    if is_text(dtype):
+        return pl.Series([code for code in codes if isinstance(code, str)], dtype=pl.String)
+    numbers = [code for code in codes if isinstance(code, int | float)]
+    if dtype.is_integer():
+        whole = [int(code) for code in numbers if abs(code) < 2**63 and code == int(code)]
+        return pl.Series(whole, dtype=pl.Int64).cast(dtype, strict=False).drop_nulls()
+    if dtype == pl.Boolean:
+        return pl.Series([bool(code) for code in numbers if code in (0, 1)], dtype=dtype)
+    return pl.Series([float(code) for code in numbers] if dtype.is_float() else [], dtype=dtype)
+
+
+def comparable(name: str, dtype: pl.DataType) -> pl.Expr:
+    """A column as `codes_as` gives its codes."""
+    return pl.col(name).cast(pl.String) if is_text(dtype) else pl.col(name)
+
+
+def quoted(value: object) -> str:
+    """A value as a user would type it."""
+    return repr(value) if isinstance(value, str) else as_text(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Unsettled:
+    """A labelled column whose kind is judged when it is first used, on its values as they were read."""
+
+    labelled: Variable
+    rows: Rows
+    removed: tuple[Any, ...] = ()  # codes that have since been declared missing
+
+    @cached_property
+    def variable(self) -> Variable:
+        return judged(self.labelled, distinct_values(self.rows, self.labelled.name)).without(self.removed)
+
+    def without(self, codes: Iterable[Any]) -> Unsettled:
+        return replace(self, removed=(*self.removed, *codes))
