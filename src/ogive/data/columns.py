@@ -42,6 +42,19 @@ def reasons(rows: Rows, name: str) -> pl.Expr:
     return pl.when(pl.col(name).is_null()).then(pl.col(reasons_of(name)))
 
 
+def loaded(data: Data, names: Sequence[str]) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+    """These columns whole, and why values are missing in those where any reason is known."""
+    both = data.rows.load(with_reasons(data.rows, names))
+    found = {}
+    for name in names:
+        why = both.get_column(reasons_of(name), default=None)
+        if why is not None and why.null_count() < len(why):
+            why = pl.select(pl.when(both[name].is_null()).then(why)).to_series()
+            if why.null_count() < len(why):
+                found[name] = why
+    return pl.DataFrame([both.get_column(name) for name in names]), found
+
+
 def as_names(*groups: Names | None) -> list[str]:
     """Names given one by one or in lists, without repeats."""
     names: list[Any] = []

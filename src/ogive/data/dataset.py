@@ -12,6 +12,7 @@ import polars as pl
 from ogive.data import computing, labelling, selecting
 from ogive.data.columns import Unsettled, check_known, count
 from ogive.data.describing import Describing
+from ogive.data.files import writing
 from ogive.data.frames import rows_of
 from ogive.errors import DataError, listed
 from ogive.inference.design import Design
@@ -59,6 +60,7 @@ class Data(Describing):
     numeric = labelling.numeric
     set_missing = labelling.set_missing
     keep_codes = labelling.keep_codes
+    write = writing.write
 
     @property
     def columns(self) -> list[str]:

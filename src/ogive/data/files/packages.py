@@ -231,7 +231,7 @@ class _FileStore(Store):
         dtype, unit = time
         # The whole and the fraction are scaled apart: SPSS's microseconds since 1582 exceed a float's digits.
         number = values.cast(pl.Float64)
-        if (number.abs() * unit > 2**62).any():
+        if (number.abs() * unit > 7e18).any():
             raise DataError(
                 f"{values.name} in {self._name} is formatted as a date or time, but holds numbers too large "
                 f"to be one. Change its format in {self._package.name}."
