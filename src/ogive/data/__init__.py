@@ -1,6 +1,7 @@
 """Labelled data: files, preparation, designs and descriptive statistics."""
 
 from ogive.data.dataset import Data
+from ogive.data.examples import example
 from ogive.data.files.reading import read
 
-__all__ = ["Data", "read"]
+__all__ = ["Data", "example", "read"]
