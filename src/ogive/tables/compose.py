@@ -1,0 +1,279 @@
+"""From a Table to its Layout."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import polars as pl
+
+from ogive.tables.layout import Cell, Column, Layout, Number, Row, printable, text_of
+from ogive.tables.naming import Naming
+from ogive.tables.outline import Line, outline
+from ogive.tables.rounding import Record, Rounding, is_missing, single
+from ogive.tables.style import USUAL_STARS, Slot, Template, read_cell
+
+if TYPE_CHECKING:
+    from ogive.tables.table import Table
+
+# The columns that one cell of "estimate (error)" with stars stands for.
+_INFERENCE = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "df", "fmi", "deff")
+_TEST = ("statistic", "df", "df_denominator", "p_value")
+_WITH_ERROR = "{estimate} ({std_error})"
+_NOT_ESTIMATED = "—"
+_MOST_REASONS = 10
+
+
+class _Field(NamedTuple):
+    """One printed column, before it is repeated for each value of `across`."""
+
+    heading: str
+    lines: Sequence[Template]
+
+    @property
+    def names(self) -> list[str]:
+        return [piece.name for line in self.lines for piece in line if isinstance(piece, Slot)]
+
+
+def numeric_columns(table: Table) -> list[str]:
+    return [name for name, kind in table.frame.schema.items() if kind.is_numeric() or kind == pl.Null]
+
+
+def compose(table: Table) -> Layout:
+    return _Composer(table).layout()
+
+
+def abridged(table: Table) -> Layout:
+    """The layout for a screen, with only the start of a very long table."""
+    names = [key for key in table.keys if key != table.across]
+    most, kept = (1000, 50) if "term" in names or "variable" in names else (200, 20)
+    frame, height = table.frame, table.frame.height
+    if table.across and names:
+        rows = frame.select(names).unique(maintain_order=True)
+        height = rows.height
+        frame = frame.join(rows.head(kept), on=names, how="semi", nulls_equal=True, maintain_order="left")
+    else:
+        frame = frame.head(kept)
+    if height > most and table.style.keep is None:
+        note = f"The first {kept} of {height:,} rows. Use .frame or .save() for them all."
+        table = replace(table, frame=frame, notes=[note, *table.notes])
+    layout = compose(replace(table, parts={}))
+    return replace(layout, parts=[abridged(part) for part in table.parts.values()])
+
+
+class _Composer:
+    def __init__(self, table: Table) -> None:
+        self.table, self.naming, self.outline = table, Naming(table), outline(table)
+        self.numeric = numeric_columns(table)
+        shown = table.frame.columns if table.shown is None else table.shown
+        hidden = (*table.keys, table.across, "note")
+        self.shown = [name for name in shown if name in table.frame.schema and name not in hidden]
+        self.cell = table.style.cell
+        if self.cell is None and table.across and {"estimate", "std_error"} <= set(self.shown):
+            self.cell = _WITH_ERROR
+        self.stars = table.style.stars
+        if self.stars is None:
+            self.stars = USUAL_STARS if table.across and self.cell and "p_value" in self.shown else {}
+        self.starred = False
+
+    def layout(self) -> Layout:
+        table, naming, across = self.table, self.naming, self.outline.across
+        records = {c: [line.records[c] for line in self.outline.lines if c in line.records] for c in across}
+        rounding = {c: Rounding(records[c], self.numeric, table.style) for c in across}
+        fields = self._fields()
+        placed = [
+            (c, field)
+            for c in across
+            for field in fields
+            if field.names[0] == "estimate" or any(r[field.names[0]] is not None for r in records[c])
+        ]
+        columns = [Column(naming.heading(key)) for key in self.outline.keys]
+        columns += [self._column(c, field, alone=len(fields) == 1) for c, field in placed]
+        body = [row for line in self.outline.lines for row in self._rows(line, placed, rounding)]
+        footer, findings = self._stats([c for c, _ in placed])
+        return Layout(
+            title=printable(table.title),
+            columns=columns if body else [],
+            stubs=len(self.outline.keys) if body else 0,
+            body=body,
+            footer=footer,
+            findings=findings,
+            notes=[printable(note) for note in (*table.notes, *self._reasons(), *self._legend()) if note],
+            parts=[compose(part) for part in table.parts.values()],
+        )
+
+    def _fields(self) -> list[_Field]:
+        fields, names = [], list(self.shown)
+        if self.cell is not None:
+            field = _Field("", read_cell(self.cell, self.numeric))
+            fields.append(field._replace(heading=self._described(field.lines)))
+            replaced = {*field.names, *(_INFERENCE if "estimate" in field.names else ())}
+            names = [name for name in names if name not in replaced]
+        for name in names:
+            stem, _, end = name.rpartition("_")
+            low, high = f"{stem}_low", f"{stem}_high"
+            if end not in ("low", "high") or not {low, high} <= set(names) & set(self.numeric):
+                fields.append(_Field(self.naming.heading(name), [(Slot(name),)]))
+            elif end == "low":
+                fields.append(_Field(self.naming.interval(stem), [("[", Slot(low), ", ", Slot(high), "]")]))
+        return fields
+
+    def _described(self, lines: Sequence[Template]) -> str:
+        """A cell's pattern in words: "Log odds (SE)"."""
+        text = " ".join("".join(p if isinstance(p, str) else f"{{{p.name}}}" for p in line) for line in lines)
+        text = text.replace("{conf_low}, {conf_high}", self.naming.interval("conf"))
+        for name in self.numeric:
+            text = text.replace(f"{{{name}}}", self._number_heading(name))
+        return printable(text)
+
+    def _number_heading(self, name: str) -> str:
+        stem, _, end = name.rpartition("_")
+        bound = {"low": "lower", "high": "upper"}.get(end)
+        return f"{self.naming.interval(stem)}, {bound}" if bound else self.naming.heading(name)
+
+    def _column(self, across: Any, field: _Field, alone: bool) -> Column:
+        numbers = tuple(self._number_heading(name) for name in field.names if name in self.numeric)
+        if self.table.across is None:
+            return Column(field.heading, numbers=numbers)
+        value = self.naming.value(self.table.across, across)
+        if not alone:
+            return Column(field.heading, self.naming.setting(self.table.across, across), numbers)
+        plain = self.naming.setting(self.table.across, across) == value
+        return Column(value, "" if plain else self.naming.heading(self.table.across), numbers)
+
+    def _rows(
+        self, line: Line, placed: Sequence[tuple[Any, _Field]], rounding: Mapping[Any, Rounding]
+    ) -> list[Row]:
+        stub: list[Cell] = [(text,) for text in line.stub]
+        if line.kind != "data":
+            return [Row(stub, line.kind)]
+        named = next(iter(line.records.values()), {})
+        for j, key in enumerate(self.outline.keys):
+            if key in self.numeric and line.stub[j] and not is_missing(named.get(key)):
+                stub[j] = (Number(named[key], line.stub[j]),)
+        rows = []
+        for k in range(max((len(field.lines) for _, field in placed), default=1)):
+            cells: list[Cell] = []
+            for position, (c, field) in enumerate(placed):
+                record, first = line.records.get(c), position == 0 or placed[position - 1][0] != c
+                if c in line.reference and (first or field.names[0] in _INFERENCE):
+                    cells.append(("ref.",) if first and not k else ())
+                elif record is None or k >= len(field.lines):
+                    cells.append(())
+                else:
+                    stars = self._stars(c, record) if not k and field.names[0] == "estimate" else ""
+                    cells.append(self._cell(field.lines[k], record, rounding[c], stars))
+            if not k or any(cells):
+                rows.append(Row([()] * len(stub) + cells if k else stub + cells, indent=line.indent))
+        return rows
+
+    def _stars(self, across: Any, record: Record) -> str:
+        p = record.get("p_value")
+        if not self.stars or p is None or across in self.table.style.untested:
+            return ""
+        self.starred = True
+        return printable(next((mark for limit, mark in reversed(list(self.stars.items())) if p < limit), ""))
+
+    def _cell(self, template: Template, record: Record, rounding: Rounding, stars: str) -> Cell:
+        slots = [piece for piece in template if isinstance(piece, Slot)]
+        first = slots[0]
+        if is_missing(record[first.name]):
+            return (_NOT_ESTIMATED,) if first.name == "estimate" else ()
+        if first.name not in self.numeric:
+            return (self.naming.value(first.name, record[first.name]),)
+        if any(is_missing(record[slot.name]) for slot in slots):
+            template = (first,)
+        lead = rounding.number(record, *first)._replace(stars=stars)
+        return tuple(
+            printable(p) if isinstance(p, str) else lead if p is first else rounding.number(record, *p)
+            for p in template
+        )
+
+    def _stats(self, placed: Sequence[Any]) -> tuple[list[Row], list[str]]:
+        """A model's statistics as rows under its column; any others, and a test, as lines of text."""
+        table, stubs = self.table, len(self.outline.keys)
+        names = table.stats if table.footer is None else table.footer
+        stats = {name: table.stats[name] for name in names if not is_missing(table.stats.get(name))}
+        findings = []
+        if isinstance(stats.get("statistic"), Real) and "p_value" in table.stats:
+            findings.append(self._test())
+            stats = {name: value for name, value in stats.items() if name not in _TEST}
+        rows, figures = [], []
+        starts = {c: placed.index(c) for c in placed} if stubs and self.outline.lines else {}
+        of_model = starts and self.outline.keys[0] == "term" and self.shown[0] in self.numeric
+        for name, value in stats.items():
+            if of_model and isinstance(value, Real):
+                value = {placed[0]: value}
+            if isinstance(value, Mapping) and value and value.keys() <= starts.keys():
+                cells: list[Cell] = [(self.naming.heading(name),), *[()] * (stubs - 1 + len(placed))]
+                for c, own in value.items():
+                    cells[stubs + starts[c]] = self._stat(name, own)
+                rows.append(Row(cells))
+            else:
+                figures.append(self._figure(name, value))
+        return rows, findings + (["; ".join(figures)] if figures else [])
+
+    def _stat(self, name: str, value: Any) -> Cell:
+        if is_missing(value):
+            return ()
+        if isinstance(value, Real) and not isinstance(value, bool):
+            return (single(name, float(value), self.table.style),)
+        if isinstance(value, Mapping):
+            return (", ".join(f"{printable(k)} {text_of(self._stat(name, v))}" for k, v in value.items()),)
+        if isinstance(value, list | tuple):
+            return (", ".join(text_of(self._stat(name, item)) for item in value),)
+        return (self.naming.value(name, value),)
+
+    def _figure(self, name: str, value: Any, heading: str | None = None) -> str:
+        cell = self._stat(name, value)
+        text = text_of(cell)
+        sign = ": " if not isinstance(cell[0], Number) else " < " if text.startswith("<") else " = "
+        return (
+            f"{heading or self.naming.heading(name)}{sign}{text.removeprefix('<') if '<' in sign else text}"
+        )
+
+    def _test(self) -> str:
+        """As in "F(4, 30) = 2.27, p = 0.085"."""
+        stats = self.table.stats
+        dfs = [text_of(self._stat("df", stats.get(name))).replace(",", "") for name in _TEST[1:3]]
+        dfs = [df for df in dfs if df]
+        symbol = ("Statistic", "χ²", "F")[len(dfs)]
+        if "statistic" in self.table.labels.columns and "statistic" not in self.shown:
+            symbol = self.naming.heading("statistic")
+        text = self._figure("statistic", stats["statistic"], symbol + (f"({', '.join(dfs)})" if dfs else ""))
+        return (
+            text if is_missing(stats["p_value"]) else f"{text}, {self._figure('p_value', stats['p_value'])}"
+        )
+
+    def _reasons(self) -> list[str]:
+        """Why rows have no estimate: each reason once, after the rows that it holds for."""
+        if "note" not in self.table.frame.schema:
+            return []
+        rows: dict[str, dict[str, None]] = {}
+        for line in self.outline.lines:
+            for record in line.records.values():
+                if record["note"]:
+                    keys = [k for k in self.table.keys if (k, record[k]) != ("equation", "main")]
+                    name = ", ".join(filter(None, (self.naming.value(key, record[key]) for key in keys)))
+                    rows.setdefault(record["note"], {})[name] = None
+        notes = []
+        for reason, named in rows.items():
+            names = [name for name in named if name]
+            where = "; ".join(names[:4]) + (f" and {len(names) - 4:,} more" if len(names) > 4 else "")
+            notes.append(f"{where}{': ' if where else ''}{reason.rstrip('.')}.")
+        more = len(notes) - _MOST_REASONS
+        return notes[:_MOST_REASONS] + [f"{more:,} more reasons are in the column note of .frame."] * (
+            more > 0
+        )
+
+    def _legend(self) -> list[str]:
+        legend = []
+        if self.table.across and self.cell and "({std_error})" in self.cell:
+            legend.append("Standard errors in parentheses.")
+        elif self.table.across and self.cell:
+            legend.append(f"Cells: {self._described(read_cell(self.cell, self.numeric))}.")
+        if self.starred and self.stars:
+            legend.append(", ".join(f"{mark} p < {limit:g}" for limit, mark in self.stars.items()) + ".")
+        return legend

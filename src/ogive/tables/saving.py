@@ -1,0 +1,69 @@
+"""The writer for each file extension."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ogive.errors import DataError, listed
+from ogive.tables.atomic import replacing
+from ogive.tables.compose import compose
+from ogive.tables.layout import Document, Layout
+
+if TYPE_CHECKING:
+    from ogive.tables.table import Table
+
+DOCUMENTS = (".docx", ".html")
+MOST_ROWS_ON_PAGES = 20_000
+MOST_COLUMNS = 2_000
+_MOST_ROWS = {
+    **dict.fromkeys((*DOCUMENTS, ".tex", ".md"), MOST_ROWS_ON_PAGES),
+    ".xlsx": 500_000,
+    ".csv": 2_000_000,
+}
+
+
+def extension(path: str | os.PathLike[str], known: Collection[str]) -> str:
+    suffix = Path(path).suffix.lower() if isinstance(path, str | os.PathLike) else ""
+    if suffix not in known:
+        raise DataError(f"Cannot tell how to save {path}. End its name with one of: {listed(known)}.")
+    return suffix
+
+
+def laid_out(table: Table, most: int = MOST_ROWS_ON_PAGES) -> Layout:
+    """The whole table, unless it is too large to be one."""
+    across = table.frame[table.across].n_unique() if table.across else 1
+    if table.frame.height > most or across > MOST_COLUMNS:
+        raise DataError(
+            f"The table has {table.frame.height:,} rows, and this output takes at most {most:,}, "
+            f'in {MOST_COLUMNS:,} columns. Write its figures with .frame.write_csv("table.csv").'
+        )
+    return compose(table)
+
+
+def save_table(table: Table, path: str | os.PathLike[str]) -> None:
+    suffix = extension(path, _MOST_ROWS)
+    layout = laid_out(table, _MOST_ROWS[suffix])
+    if suffix in DOCUMENTS:
+        return save_document(Document("", [layout]), path)
+    from ogive.tables.writers import latex, markdown, sheets
+
+    writers = {
+        ".tex": latex.render,
+        ".md": markdown.render,
+        ".csv": sheets.render_csv,
+        ".xlsx": sheets.render_excel,
+    }
+    with replacing(path) as draft:
+        draft.write_bytes(writers[suffix](layout))
+
+
+def save_document(document: Document, path: str | os.PathLike[str]) -> None:
+    if extension(path, DOCUMENTS) == ".docx":
+        from ogive.tables.writers.word import render
+    else:
+        from ogive.tables.writers.html import render
+    with replacing(path) as draft:
+        draft.write_bytes(render(document))
