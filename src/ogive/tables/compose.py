@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
@@ -42,7 +43,7 @@ def numeric_columns(table: Table) -> list[str]:
 
 
 def compose(table: Table) -> Layout:
-    return _Composer(table).layout()
+    return _Composer(table, [compose(part) for part in table.parts.values()]).layout()
 
 
 def abridged(table: Table) -> Layout:
@@ -59,12 +60,12 @@ def abridged(table: Table) -> Layout:
     if height > most and table.style.keep is None:
         note = f"The first {kept} of {height:,} rows. Use .frame or .save() for them all."
         table = replace(table, frame=frame, notes=[note, *table.notes])
-    layout = compose(replace(table, parts={}))
-    return replace(layout, parts=[abridged(part) for part in table.parts.values()])
+    return _Composer(table, [abridged(part) for part in table.parts.values()]).layout()
 
 
 class _Composer:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, parts: Sequence[Layout]) -> None:
+        self.parts = parts
         self.table, self.naming, self.outline = table, Naming(table), outline(table)
         self.numeric = numeric_columns(table)
         shown = table.frame.columns if table.shown is None else table.shown
@@ -101,8 +102,14 @@ class _Composer:
             footer=footer,
             findings=findings,
             notes=[printable(note) for note in (*table.notes, *self._reasons(), *self._legend()) if note],
-            parts=[compose(part) for part in table.parts.values()],
+            parts=self.parts,
+            narrower=self._stacked if self.cell == _WITH_ERROR and table.style.cell is None else None,
         )
+
+    def _stacked(self) -> Layout:
+        stacked = copy(self)
+        stacked.cell = _WITH_ERROR.replace(" ", "\n")
+        return stacked.layout()
 
     def _fields(self) -> list[_Field]:
         fields, names = [], list(self.shown)
@@ -219,7 +226,7 @@ class _Composer:
         if is_missing(value):
             return ()
         if isinstance(value, Real) and not isinstance(value, bool):
-            return (single(name, float(value), self.table.style),)
+            return (single(name, int(value) if isinstance(value, Integral) else float(value), self.table.style),)
         if isinstance(value, Mapping):
             return (", ".join(f"{printable(k)} {text_of(self._stat(name, v))}" for k, v in value.items()),)
         if isinstance(value, list | tuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -71,6 +71,8 @@ class Layout:
     findings: Sequence[str] = ()  # tests and single figures, a line each
     notes: Sequence[str] = ()
     parts: Sequence[Layout] = ()
+    # The same table with each error beneath its estimate, for where this one is too wide.
+    narrower: Callable[[], Layout] | None = None
 
     @property
     def rows(self) -> list[Row]:
@@ -86,6 +88,12 @@ class Layout:
         """A column's heading where there is only one row for headings."""
         return ": ".join(filter(None, (self.columns[j].span, self.columns[j].heading)))
 
+    def choices(self) -> Iterator[Layout]:
+        """The ways to set this table, the most wanted first."""
+        yield self
+        if self.narrower:
+            yield self.narrower()
+
     def with_parts(self) -> Iterator[Layout]:
         yield self
         for part in self.parts:
@@ -100,10 +108,11 @@ class Layout:
     def aligned(self) -> dict[tuple[int, int], Aligned]:
         """Each cell that holds a number, by its place in `rows` and its column."""
         found: dict[tuple[int, int], Aligned] = {}
-        rows = [(i, row) for i, row in enumerate(self.rows) if row.kind == "data"]
-        for j in range(self.stubs, len(self.columns)):
-            cells = {i: row.cells[j] for i, row in rows if numbers_in(row.cells[j])}
-            found |= {(i, j): cell for i, cell in zip(cells, _align(list(cells.values())))}
+        for section, start in ((self.body, 0), (self.footer, len(self.body))):
+            rows = [(i, row) for i, row in enumerate(section, start) if row.kind == "data"]
+            for j in range(self.stubs, len(self.columns)):
+                cells = {(i, j): row.cells[j] for i, row in rows if numbers_in(row.cells[j])}
+                found.update(zip(cells, _align(list(cells.values()))))
         return found
 
 

@@ -96,7 +96,7 @@ def _figures(ax: Axes, table: Table, frame: pl.DataFrame, effects: Mapping[str, 
                 ax.text(x, y, text_of(cell, "−"), **look)
             if k == 0:
                 name = style.plain(shorten(naming.term(record["term"]).text, 40, placeholder="…"))
-                ax.text(start - 0.15, y, name, **look | {"color": "black"})
+                ax.text(start - 0.15, y, name, ha="right", va="top", size=8.5)
 
 
 def _box(ax: Axes, x: float, y: float, text: str, width: int = 18) -> Text:

@@ -62,6 +62,11 @@ def fit(layout: Layout, measure: Measure, room: float, gap: float) -> list[Block
     return fitted
 
 
+def breaks(layout: Layout, measure: Measure, room: float, gap: float) -> int:
+    """How many times the table or its parts must be continued."""
+    return sum(max(0, len(fit(part, measure, room, gap)) - 1) for part in layout.with_parts())
+
+
 def _bounds(layout: Layout, measure: Measure, gap: float) -> tuple[list[float], list[float]]:
     """Each column's width with its text wrapped as far as is readable, and with none wrapped."""
     narrow = measure(_NARROW_TEXT)

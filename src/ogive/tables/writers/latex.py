@@ -2,9 +2,10 @@
 
 import unicodedata
 from collections.abc import Iterator
+from itertools import product
 
 from ogive.tables.layout import Cell, Layout, Row, text_of
-from ogive.tables.writers.fitting import INDENT, Block, ems, fit
+from ogive.tables.writers.fitting import INDENT, Block, breaks, ems, fit
 
 _ROOM = 460  # points between margins of an inch
 _GAP = 8
@@ -25,8 +26,12 @@ _ESCAPES = str.maketrans(
 
 
 def render(layout: Layout) -> bytes:
-    size, blocks = _fitted(layout)
+    layout, size = min(
+        product(layout.choices(), _SIZES),
+        key=lambda choice: breaks(choice[0], ems, _ROOM / _SIZES[choice[1]], _GAP / _SIZES[choice[1]]),
+    )
     parts = list(layout.with_parts())
+    blocks = [fit(part, ems, _ROOM / _SIZES[size], _GAP / _SIZES[size]) for part in parts]
     height = sum(len(own) * (len(part.rows) + 3) + len(part.paragraphs) for part, own in zip(parts, blocks))
     long = height > _ROWS_ON_A_PAGE
     lines = [rf"% Needs \usepackage{{booktabs{',longtable' * long}}}"]
@@ -50,17 +55,8 @@ def render(layout: Layout) -> bytes:
     return ("\n".join(lines) + "\n").encode()
 
 
-def _fitted(layout: Layout) -> tuple[str, list[list[Block]]]:
-    """The largest size of type that needs the fewest blocks, and each part's blocks."""
-    options = [
-        (size, [fit(part, ems, _ROOM / points, _GAP / points) for part in layout.with_parts()])
-        for size, points in _SIZES.items()
-    ]
-    return min(options, key=lambda option: sum(map(len, option[1])))
-
-
 def _escaped(text: str) -> str:
-    return unicodedata.normalize("NFC", text).translate(_ESCAPES)
+    return unicodedata.normalize("NFC", text).translate(_ESCAPES).replace(" $<$ ", "~$<$~")
 
 
 def _content(cell: Cell) -> str:

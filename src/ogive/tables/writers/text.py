@@ -8,7 +8,7 @@ from itertools import zip_longest
 from rich.cells import cell_len, chop_cells
 
 from ogive.tables.layout import Layout, text_of
-from ogive.tables.writers.fitting import INDENT, Block, fit
+from ogive.tables.writers.fitting import INDENT, Block, breaks, fit
 
 _GAP = 2
 _WIDTH_OF_A_LOG = 132
@@ -16,6 +16,8 @@ _WIDTH_OF_A_LOG = 132
 
 def render(layout: Layout) -> str:
     room = shutil.get_terminal_size((_WIDTH_OF_A_LOG, 24)).columns
+    if breaks(layout, cell_len, room, _GAP):
+        layout = min(layout.choices(), key=lambda choice: breaks(choice, cell_len, room, _GAP))
     return "\n\n".join("\n".join(_lines(part, room)) for part in layout.with_parts())
 
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import product
 from xml.sax.saxutils import escape
 
 import docx
@@ -15,7 +16,7 @@ from docx.shared import Inches, Pt, RGBColor
 from docx.text.paragraph import Paragraph
 
 from ogive.tables.layout import Aligned, Document, Layout, Picture, Prose, Row, text_of
-from ogive.tables.writers.fitting import INDENT, Block, ems, fit
+from ogive.tables.writers.fitting import INDENT, Block, breaks, ems, fit
 
 # Lengths are in points. The page is A4, and what fits its width fits US Letter's too.
 _PAGE = (595.3, 841.9)
@@ -24,8 +25,7 @@ _GAP = 9
 _CELL_MARGIN = 2
 _ROWS_ON_A_PAGE = 42
 _FONT = "Times New Roman"
-# Whether the page lies on its side, and the size of type, from the most to the least wanted.
-_SETTINGS = ((False, 10), (False, 9), (True, 10), (True, 9))
+_SIZES = {10: "TableText", 9: "TableTextSmall"}  # and the identifiers of their styles
 # Size, bold, space before and space after.
 _STYLES = {
     "Normal": (11, False, 0, 8),
@@ -135,19 +135,20 @@ class _Writer:
         self._caption("Figure", number, picture.title, "Figure Caption")
 
     def tables(self, layout: Layout, number: int | None) -> None:
-        parts = list(layout.with_parts())
-        fewest = sum(bool(part.columns) for part in parts)
-        for landscape, size in _SETTINGS:
-            blocks = [fit(part, ems, (_room(landscape) - _GAP) / size, _GAP / size) for part in parts]
-            if sum(map(len, blocks)) == fewest:
+        # The first setting that needs no continuing: smaller type, then errors beneath, then a turned page.
+        for landscape, choice, size in product((False, True), layout.choices(), _SIZES):
+            room, gap = (_room(landscape) - _GAP) / size, _GAP / size
+            if not breaks(choice, ems, room, gap):
                 break
+        parts = list(choice.with_parts())
+        blocks = [fit(part, ems, room, gap) for part in parts]
         self._begin(landscape)
         if number or layout.title:
             self._caption("Table", number, layout.title, "Caption")
         for part, own in zip(parts, blocks):
             for k, block in enumerate(own or [None]):
                 # Word joins two tables that have no paragraph between them.
-                if k or part is not layout:
+                if k or part is not choice:
                     self.file.add_paragraph("(continued)" if k else part.title, "Table Part")
                 if block:
                     xml = _Grid(part, block, size, _room(landscape)).xml()
@@ -170,7 +171,7 @@ class _Grid:
         natural = [width * size + _GAP for width in block.widths]
         spare = max(0, min(room, 1.8 * sum(natural)) - sum(natural))
         self.width = {j: width + spare / len(natural) for j, width in zip(block.columns, natural)}
-        self.style = "TableText" if size == _STYLES["Table Text"][0] else "TableTextSmall"
+        self.style = _SIZES[size]
 
     def xml(self) -> str:
         margins = "".join(
