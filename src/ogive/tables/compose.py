@@ -226,7 +226,9 @@ class _Composer:
         if is_missing(value):
             return ()
         if isinstance(value, Real) and not isinstance(value, bool):
-            return (single(name, int(value) if isinstance(value, Integral) else float(value), self.table.style),)
+            return (
+                single(name, int(value) if isinstance(value, Integral) else float(value), self.table.style),
+            )
         if isinstance(value, Mapping):
             return (", ".join(f"{printable(k)} {text_of(self._stat(name, v))}" for k, v in value.items()),)
         if isinstance(value, list | tuple):

@@ -8,7 +8,7 @@ import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from ogive.errors import DataError, check_choice
+from ogive.errors import DataError
 from ogive.tables.beside import Fitted, as_table
 from ogive.tables.layout import Document, Layout, Picture, Prose, printable
 from ogive.tables.saving import laid_out, save_document
@@ -62,7 +62,8 @@ class Report:
 
     def heading(self, text: str, level: int = 1) -> Self:
         """Start a section, or with `level=2` a subsection."""
-        check_choice("level", level, (1, 2))
+        if level not in (1, 2):
+            raise DataError(f"level={level!r} is not known. Give 1 for a section or 2 for a subsection.")
         self.items.append(Item(Prose(printable(text), level)))
         return self
 
