@@ -24,6 +24,8 @@ _DECIMALS = {
     **dict.fromkeys(("loglik", "loglik_null", "deviance", "aic", "bic"), 1),
     **dict.fromkeys(("df", "df_denominator", "df_resid", "percent", "confounding_percentage"), 1),
 }
+# These keep their decimals even where they happen to be whole.
+_MEASURED = ("estimate", "statistic", "proportion", "loglik", "aic", "bic")
 _COUNTS = ("n", "count", "observed", "fitted", "missing", "events", "at_risk")
 _PERCENTAGES = ("worst_error_low", "worst_error_high")
 
@@ -58,7 +60,7 @@ class Rounding:
         sizes = {name: [s for record in records if (s := _size(record.get(name)))] for name in names}
         for name, alike in self._alike.items():
             found = [size for other in alike for size in sizes[other]]
-            whole = _unit(name) != "estimate" and all(size == round(size) for size in found)
+            whole = _unit(name) not in _MEASURED and all(size == round(size) for size in found)
             usual = min(_USUAL, max(0, _USUAL - _magnitude(median_low(found or [1]))))
             self._decimals[name] = None if whole else _DECIMALS.get(name, usual)
             # Without a separator a year reads as a year.
