@@ -101,7 +101,8 @@ class _Composer:
             body=body,
             footer=footer,
             findings=findings,
-            notes=[printable(note) for note in (*table.notes, *self._reasons(), *self._legend()) if note],
+            notes=[printable(note) for note in (*table.notes, *self._reasons(), self._cell_note()) if note],
+            legend=self._legend(),
             parts=self.parts,
             narrower=self._stacked if self.cell == _WITH_ERROR and table.style.cell is None else None,
         )
@@ -277,12 +278,16 @@ class _Composer:
             more > 0
         )
 
-    def _legend(self) -> list[str]:
-        legend = []
-        if self.table.across and self.cell and "({std_error})" in self.cell:
-            legend.append("Standard errors in parentheses.")
-        elif self.table.across and self.cell:
-            legend.append(f"Cells: {self._described(read_cell(self.cell, self.numeric))}.")
-        if self.starred and self.stars:
-            legend.append(", ".join(f"{mark} p < {limit:g}" for limit, mark in self.stars.items()) + ".")
-        return legend
+    def _cell_note(self) -> str:
+        """Where the columns are headed by models or outcomes, only a note can say what a cell holds."""
+        if not (self.table.across and self.cell):
+            return ""
+        if self.cell.replace("\n", " ") == _WITH_ERROR:
+            return "Standard errors in parentheses."
+        return f"Cells: {self._described(read_cell(self.cell, self.numeric))}."
+
+    def _legend(self) -> str:
+        marks = self.stars if self.starred and self.stars else {}
+        return printable(
+            ", ".join(f"{mark} p < {limit:g}" for limit, mark in marks.items()) + "." * bool(marks)
+        )

@@ -70,6 +70,7 @@ class Layout:
     footer: Sequence[Row] = ()  # N and fit, under their columns
     findings: Sequence[str] = ()  # tests and single figures, a line each
     notes: Sequence[str] = ()
+    legend: str = ""  # what the stars mean
     parts: Sequence[Layout] = ()
     # The same table with each error beneath its estimate, for where this one is too wide.
     narrower: Callable[[], Layout] | None = None
@@ -80,9 +81,9 @@ class Layout:
 
     @property
     def paragraphs(self) -> list[str]:
-        """What goes beneath the table on a page: each finding, then the notes run together."""
+        """What goes beneath the table on a page: each finding, the notes run together, and the legend."""
         notes = [note if note.endswith((".", "?", "!")) else note + "." for note in self.notes]
-        return [*self.findings, " ".join(notes)] if notes else list(self.findings)
+        return [text for text in (*self.findings, " ".join(notes), self.legend) if text]
 
     def flat_heading(self, j: int) -> str:
         """A column's heading where there is only one row for headings."""
@@ -108,7 +109,9 @@ class Layout:
     def aligned(self) -> dict[tuple[int, int], Aligned]:
         """Each cell that holds a number, by its place in `rows` and its column."""
         found: dict[tuple[int, int], Aligned] = {}
-        for section, start in ((self.body, 0), (self.footer, len(self.body))):
+        # Each statistic is centred by itself, since N and R² share no scale.
+        alone = [([row], i) for i, row in enumerate(self.footer, len(self.body))]
+        for section, start in [(self.body, 0), *alone]:
             rows = [(i, row) for i, row in enumerate(section, start) if row.kind == "data"]
             for j in range(self.stubs, len(self.columns)):
                 cells = {(i, j): row.cells[j] for i, row in rows if numbers_in(row.cells[j])}

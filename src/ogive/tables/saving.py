@@ -20,8 +20,7 @@ MOST_ROWS_ON_PAGES = 20_000
 MOST_COLUMNS = 2_000
 _MOST_ROWS = {
     **dict.fromkeys((*DOCUMENTS, ".tex", ".md"), MOST_ROWS_ON_PAGES),
-    ".xlsx": 500_000,
-    ".csv": 2_000_000,
+    **dict.fromkeys((".xlsx", ".csv"), 250_000),
 }
 
 

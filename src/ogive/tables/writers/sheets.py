@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -46,7 +47,7 @@ def _spread(layout: Layout, stars_apart: bool = False) -> Layout:
         return row._replace(cells=cells)
 
     body, footer = list(map(spread, layout.body)), list(map(spread, layout.footer))
-    return Layout(layout.title, columns, layout.stubs, body, footer, layout.findings, layout.notes)
+    return replace(layout, columns=columns, body=body, footer=footer)
 
 
 def render_csv(layout: Layout) -> bytes:
@@ -67,7 +68,7 @@ def _csv_rows(layout: Layout, main: bool) -> Iterator[list[Any]]:
         yield [_inert(layout.flat_heading(j)) for j in range(len(layout.columns))]
     for row in layout.rows:
         yield [found[0].value if (found := numbers_in(cell)) else _inert(text_of(cell)) for cell in row.cells]
-    beneath = [[_inert(text)] for text in (layout.title * main, *layout.findings, *layout.notes) if text]
+    beneath = [[_inert(text)] for text in (layout.title * main, *layout.paragraphs) if text]
     yield from [[], *beneath] if beneath and layout.body else beneath
 
 
