@@ -27,16 +27,20 @@ class Expansion:
         return Expansion(size, np.arange(size), np.arange(size), size)
 
     @cached_property
-    def _matrix(self) -> Matrix:
+    def matrix(self) -> Matrix:
         matrix = np.zeros((self.cells, self.width))
         matrix[self.cell, self.column] = 1
         return matrix
 
+    @cached_property
+    def own_cells(self) -> Codes | None:
+        """Each column's cell, if columns and cells pair off, as they do in any single factor."""
+        paired = len(np.unique(self.cell)) == len(self.cell) == self.width
+        return self.cell[np.argsort(self.column)] if paired else None
+
     def to_columns(self, table: Matrix) -> Matrix:
         """Turn totals by cell, on the last axis, into totals by column."""
-        if len(self.cell) == self.width:  # one cell to a column, as in any large factor
-            return table[..., self.cell[np.argsort(self.column)]]
-        return table @ self._matrix
+        return table @ self.matrix if self.own_cells is None else table[..., self.own_cells]
 
     def to_cells(self, coefficients: Vector) -> Vector:
         return sum_by(self.cell, coefficients[self.column], self.cells)
@@ -145,10 +149,10 @@ class CodedMatrix:
             cells = sum_by(pack.codes, scaled, expansion.cells)
             margins[pack.columns] += expansion.to_columns(cells)
             squares = cells if pack.times is None else sum_by(pack.codes, pack.scaled(scaled), len(cells))
-            if len(expansion.cell) == expansion.width:
+            if expansion.own_cells is not None:
                 half[pack.columns, pack.columns] += 0.5 * expansion.to_columns(squares)
             else:
-                block = (expansion._matrix.T * squares) @ expansion._matrix
+                block = (expansion.matrix.T * squares) @ expansion.matrix
                 half[np.ix_(pack.columns, pack.columns)] += 0.5 * block
             for column, number in zip(numeric, weighted):
                 half[column, pack.columns] += pack.transposed_dot(number)
@@ -191,10 +195,8 @@ class CodedMatrix:
         matrix[self.number_columns] = numbers
         for pack in self.packs:
             expansion, codes = pack.expansion, pack.codes[rows]
-            if len(expansion.cell) == expansion.width:
-                dummies = expansion.to_columns(np.arange(expansion.cells, dtype=float))[:, None] == codes
-            else:
-                dummies = expansion._matrix.T[:, codes]
+            own = expansion.own_cells
+            dummies = expansion.matrix.T[:, codes] if own is None else own[:, None] == codes
             matrix[pack.columns] += dummies if pack.times is None else dummies * pack.times[rows]
         if self.constant is not None:
             matrix[self.constant] = 1

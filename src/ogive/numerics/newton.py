@@ -48,11 +48,10 @@ def maximise(
     size: float,
     what: str = "The model",
     tolerance: float = 1e-9,
-    quadratic: bool = False,
 ) -> Maximum:
     """Maximise a log likelihood whose parameters are scaled so that a unit step moves a predictor by about 1.
 
-    `size` is the number (or total weight) of the rows. `quadratic` promises that one step is exact.
+    `size` is the number (or total weight) of the rows.
     """
     at, current = start, objective(start)
     if not _finite(current):
@@ -60,6 +59,7 @@ def maximise(
     if not len(start):
         return Maximum(at, current[0], np.zeros((0, 0)), np.zeros((0, 0)), at, 0)
     typical = np.abs(np.diag(current[2])).mean()
+    unit = min(1.0, np.sqrt(size / max(typical, 1e-300)))  # an inverse link's predictor can be tiny
     stalled, last_length = 0, np.inf
     for iteration in range(MAX_ITERATIONS):
         value, gradient, information = current
@@ -68,10 +68,11 @@ def maximise(
         # Near a maximum, steps shrink fast. Under separation the gain vanishes but they stay as long.
         flat = gain < 1e-11 * min(size, typical * max(1.0, float(at @ at)))
         stalled = stalled + 1 if flat and length > 0.5 * last_length else 0
-        if quadratic or (concave and length < tolerance * (1 + np.linalg.norm(at))) or stalled == 3:
+        reach = unit + np.linalg.norm(at)
+        if (concave and length < tolerance * reach) or stalled == 3:
             if not concave:
                 break
-            arrived = quadratic or stalled < 3 or length < 1e-6 * (1 + np.linalg.norm(at))
+            arrived = bool(stalled < 3 or length < 1e-6 * reach)
             inverse, runaway = _invert(information, 1e-13 * typical if arrived else 1e3 * gain / length**2)
             return Maximum(at + step * arrived, value + gain / 2, inverse, runaway, step, iteration + 1)
         last_length = length

@@ -1,0 +1,141 @@
+"""Curves: terms that turn one number into several columns, learnt from its distribution."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ogive.errors import FormulaError
+from ogive.numerics.arrays import Matrix, Vector
+from ogive.numerics.splines import b_spline, natural_spline
+
+MAX_COLUMNS = 100
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """A variable's distinct values in order, and the number of respondents with each."""
+
+    values: Vector
+    counts: Vector
+
+    def quantiles(self, shares: Vector) -> Vector:
+        """By linear interpolation between order statistics (Hyndman and Fan 1996, definition 7)."""
+        ends = np.cumsum(self.counts)
+        rank = shares * (ends[-1] - 1)
+        low, high = (
+            self.values[np.searchsorted(ends, r, side="right")] for r in (np.floor(rank), np.ceil(rank))
+        )
+        return low + (rank - np.floor(rank)) * (high - low)
+
+
+@dataclass(frozen=True)
+class Curve:
+    parts: Sequence[str]  # what each column is, in words
+    columns: Callable[[Vector, int], Matrix]  # of x, or with 1 their derivatives: (columns, n)
+    penalty: Matrix | None = None  # the roughness b'Sb of a smooth
+
+
+@dataclass(frozen=True)
+class Basis:
+    options: tuple[str, ...]
+    learn: Callable[[str, Callable[[], Distribution], Mapping[str, Any]], Curve]
+
+
+def whole_number(text: str, option: str, value: object, least: int) -> int:
+    if not isinstance(value, float) or not least <= value <= MAX_COLUMNS or not value.is_integer():
+        raise FormulaError(f"{text}: {option} must be a whole number from {least} to {MAX_COLUMNS}.")
+    return int(value)
+
+
+def _listed_knots(text: str, knots: object) -> Vector:
+    given = knots if isinstance(knots, list) else [knots]
+    if not 0 < len(given) <= MAX_COLUMNS or not all(isinstance(knot, float) for knot in given):
+        raise FormulaError(f"{text}: knots must be a list of up to {MAX_COLUMNS} numbers, such as [30, 50].")
+    return np.unique(given)
+
+
+def _knots(text: str, x: Distribution, options: Mapping[str, Any], without_knots: int) -> Vector:
+    """The boundary and interior knots. `without_knots` is the df of the basis with no interior knot."""
+    if "df" in options and "knots" in options:
+        raise FormulaError(f"{text}: give df= or knots=, not both.")
+    low, high = x.values[[0, -1]]
+    if "knots" in options:
+        inner = _listed_knots(text, options["knots"])
+    else:
+        count = whole_number(text, "df", options.get("df", 3.0), without_knots) - without_knots
+        inner = x.quantiles(np.arange(1, count + 1) / (count + 1))
+    if low == high or ("knots" in options and (inner[0] <= low or inner[-1] >= high)):
+        raise FormulaError(f"{text}: the knots must lie inside the range of the values, {low:g} to {high:g}.")
+    return np.unique([low, *inner, high])
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"spline {j + 1}" for j in range(count)]
+
+
+def _bs(text: str, distribution: Callable[[], Distribution], options: Mapping[str, Any]) -> Curve:
+    degree = whole_number(text, "degree", options.get("degree", 3.0), 1)
+    knots = _knots(text, distribution(), options, degree)
+    return Curve(_numbered(len(knots) + degree - 2), lambda x, slope: b_spline(x, knots, slope, degree)[1:])
+
+
+def _ns(text: str, distribution: Callable[[], Distribution], options: Mapping[str, Any]) -> Curve:
+    knots = _knots(text, distribution(), options, 1)
+    return Curve(_numbered(len(knots) - 1), lambda x, slope: natural_spline(x, knots, slope))
+
+
+def _lspline(text: str, distribution: Callable[[], Distribution], options: Mapping[str, Any]) -> Curve:
+    knots = _listed_knots(text, options.get("knots"))
+    low, high = np.r_[-np.inf, knots][:, None], np.r_[knots, np.inf][:, None]
+
+    def columns(x: Vector, slope: int) -> Matrix:
+        if slope:  # at a knot, the mean of the slopes on either side
+            return (np.sign(x - low) - np.sign(x - high)) / 2
+        return np.clip(x, low, high) - np.r_[0, knots][:, None]
+
+    inner = [f"{a:g} to {b:g}" for a, b in pairwise(knots)]
+    return Curve([f"below {knots[0]:g}", *inner, f"above {knots[-1]:g}"], columns)
+
+
+def _poly(text: str, distribution: Callable[[], Distribution], options: Mapping[str, Any]) -> Curve:
+    """Orthonormal polynomials by the three-term recurrence (Kennedy and Gentle 1980, section 8.4)."""
+    degree = whole_number(text, "the degree", options.get("degree"), 1)
+    parts = [["linear", "quadratic", "cubic"][j] if j < 3 else f"degree {j + 1}" for j in range(degree)]
+    if options.get("raw"):
+        powers = np.arange(1.0, degree + 1)[:, None]
+        return Curve(parts, lambda x, slope: powers * x ** (powers - 1) if slope else x**powers)
+    seen = distribution()
+    if len(seen.values) <= degree:
+        raise FormulaError(
+            f"{text}: the degree must be below the number of distinct values, {len(seen.values)}."
+        )
+    first = 1 / np.sqrt(seen.counts.sum())
+    steps: list[tuple[float, float, float]] = []
+    before, now, back = 0 * seen.values, np.full(len(seen.values), first), 0.0
+    for _ in range(degree):
+        centre = float(seen.counts @ (seen.values * now**2))
+        raised = (seen.values - centre) * now - back * before
+        length = float(np.sqrt(seen.counts @ raised**2))
+        steps.append((centre, back, length))
+        before, now, back = now, raised / length, length
+
+    def columns(x: Vector, slope: int) -> Matrix:
+        values, slopes = [0 * x, np.full(len(x), first)], [0 * x, 0 * x]
+        for centre, back, length in steps:
+            if slope:
+                slopes.append((values[-1] + (x - centre) * slopes[-1] - back * slopes[-2]) / length)
+            values.append(((x - centre) * values[-1] - back * values[-2]) / length)
+        return np.array((slopes if slope else values)[2:])
+
+    return Curve(parts, columns)
+
+
+BASES = {
+    "poly": Basis(("degree", "raw"), _poly),
+    "bs": Basis(("df", "knots", "degree"), _bs),
+    "ns": Basis(("df", "knots"), _ns),
+    "lspline": Basis(("knots",), _lspline),
+}

@@ -1,0 +1,186 @@
+"""The strata and sampling units of a design, and the variance of totals over them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from ogive.errors import DesignError, listed
+from ogive.numerics.arrays import Codes, Mask, Matrix, Vector, sum_by
+from ogive.sources.source import HIDDEN, Rows
+from ogive.variables.block import Block
+from ogive.variables.levels import plain
+from ogive.variables.lookup import Lookup
+from ogive.variables.variable import as_text
+
+COUNT = HIDDEN + "count"
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """One stage of sampling: units drawn within parents, which are strata or the units of the stage before."""
+
+    first: Codes  # where each parent's rows of the table start
+    starts: Codes  # and each unit's
+    parent: Codes  # of each unit
+    sampled: Vector  # units in each parent
+    fraction: Vector  # the share of each parent's units that was drawn
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Every unit sampled, so that those outside a subpopulation still count."""
+
+    strata: tuple[str, ...]
+    psu: tuple[str, ...]  # the stages that add variance; with none, each row is a unit
+    fpc: tuple[str, ...]
+    table: pl.DataFrame  # a sorted row for each innermost unit (or stratum), with its count of rows
+
+    @staticmethod
+    def learn(rows: Rows, strata: Sequence[str], psu: Sequence[str], fpc: Sequence[str]) -> Units:
+        psu = psu[: max(len(fpc), 1)]
+        names = list(dict.fromkeys([*strata, *psu, *fpc]))
+
+        def tally(frame: pl.DataFrame) -> pl.DataFrame:
+            if not names:
+                return pl.DataFrame({COUNT: [frame.height]})
+            return frame.group_by(names).len(COUNT)
+
+        return Units.merged(tuple(strata), tuple(psu), tuple(fpc), list(rows.blocks(names).each(tally)))
+
+    @staticmethod
+    def merged(
+        strata: tuple[str, ...], psu: tuple[str, ...], fpc: tuple[str, ...], tallies: Sequence[pl.DataFrame]
+    ) -> Units:
+        table = pl.concat(
+            [pl.DataFrame(map(plain, t.get_columns())) for t in tallies], how="diagonal_relaxed"
+        )
+        names, count = [name for name in table.columns if name != COUNT], pl.col(COUNT).cast(pl.Int64).sum()
+        table = table.group_by(names).agg(count).sort(*strata, *psu, *fpc) if names else table.select(count)
+        for name in names:
+            absent = table[name].is_null() | (table[name].dtype.is_float() and table[name].is_nan())
+            if absent.any():
+                raise DesignError(
+                    f"{name} is missing in {table[COUNT].filter(absent).sum():,} rows, whose place in the design "
+                    f"is then unknown. Fill it in, or drop them before .survey(): data.complete({name!r})."
+                )
+        units = Units(strata, psu, fpc, table)
+        units.stages  # noqa: B018  (checks the fpc now)
+        return units
+
+    def renamed(self, names: Mapping[str, str]) -> Units:
+        strata, psu, fpc = (
+            tuple(names.get(n, n) for n in role) for role in (self.strata, self.psu, self.fpc)
+        )
+        return replace(
+            self, strata=strata, psu=psu, fpc=fpc, table=self.table.rename(dict(names), strict=False)
+        )
+
+    def _starts(self, depth: int) -> Codes:
+        """Where the strata (0) or the units of a stage start in the table."""
+        names = [*self.strata, *self.psu[:depth]]
+        changed = [
+            (self.table[name] != self.table[name].shift()).fill_null(True).to_numpy() for name in names
+        ]
+        return np.flatnonzero(np.any(changed, axis=0)) if names else np.zeros(1, np.intp)
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        stages = []
+        for depth in range(max(len(self.psu), 1)):
+            first, starts = self._starts(depth), self._starts(depth + 1)
+            parent = np.searchsorted(first, starts, side="right") - 1
+            rows = np.add.reduceat(self.table[COUNT].to_numpy(), first).astype(float)
+            sampled = sum_by(parent, None, len(first)) if self.psu else rows
+            fraction = self._fraction(self.fpc[depth], first, sampled) if self.fpc else np.zeros(len(first))
+            stages.append(Stage(first, starts, parent, sampled, fraction))
+        return stages
+
+    def _fraction(self, name: str, first: Codes, sampled: Vector) -> Vector:
+        if not self.table[name].dtype.is_numeric():
+            raise DesignError(f"fpc={name!r} must hold numbers: population sizes, or sampling fractions.")
+        given = self.table[name].cast(pl.Float64).to_numpy()
+        if np.any(np.minimum.reduceat(given, first) != np.maximum.reduceat(given, first)):
+            raise DesignError(
+                f"fpc={name!r} varies within a stratum. It must be the stratum's number of units."
+            )
+        fraction = given[first] if given.max() <= 1 else sampled / np.maximum(given[first], 1e-300)
+        if np.any(wrong := (fraction > 1 + 1e-6) | (fraction < 0)):
+            at = np.flatnonzero(wrong)[0]
+            raise DesignError(
+                f"fpc={name!r} is {given[first][at]:g} in {self.name(first[at], self.strata)}, where "
+                f"{sampled[at]:,.0f} units were sampled. Give the number in the population, or the sampling fraction."
+            )
+        return np.minimum(fraction, 1.0)
+
+    def name(self, row: int, columns: Sequence[str]) -> str:
+        return " ".join(f"{name} {as_text(self.table[name][int(row)])}" for name in columns) or "the sample"
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.table.select(*dict.fromkeys([*self.strata, *self.psu])))
+
+    def find(self, block: Block) -> Codes:
+        """Each row's place in the table."""
+        if not self.strata and not self.psu:
+            return np.zeros(block.n, np.intp)
+        return block.columns.remember(
+            ("units", self.strata, self.psu), (), lambda: self._lookup.find(block.frame)
+        )
+
+    def strata_with(self, members: Mask) -> Mask:
+        """The strata that hold a member, given which rows of the table do."""
+        return np.logical_or.reduceat(members, self.stages[0].first)
+
+    def degrees_of_freedom(self, members: Mask) -> float:
+        """PSUs less strata, over the strata that hold a member."""
+        return float((self.stages[0].sampled[self.strata_with(members)] - 1).sum())
+
+    def multipliers(self, members: Mask, lonely: str) -> list[tuple[Vector, Mask]]:
+        """For each stage, what multiplies each parent's sum of squares; and the parents with one unit."""
+        result, reached = [], np.ones(len(self.stages[0].first))
+        for depth, stage in enumerate(self.stages):
+            live = np.logical_or.reduceat(members, stage.first)
+            alone = (stage.sampled == 1) & (stage.fraction < 1 - 1e-7) & live & (reached > 0)
+            if alone.any() and (lonely == "error" or (depth == 0 and alone.sum() == live.sum() == 1)):
+                where = listed(
+                    self.name(row, [*self.strata, *self.psu[:depth]]) for row in stage.first[alone]
+                )
+                raise DesignError(
+                    f"There is only one {self.psu[depth] if self.psu else 'row'} in {where}, so its variance cannot "
+                    'be estimated. Merge it with a similar stratum, or declare the design with lonely="adjust". '
+                    "To study a subgroup, filter after .survey(), not before."
+                )
+            multiplier = reached * (1 - stage.fraction) * stage.sampled / np.maximum(stage.sampled - 1, 1)
+            multiplier[(stage.sampled == 1) & ~(alone & (lonely == "adjust"))] = 0
+            if lonely == "average" and alone.any():
+                multiplier *= live.sum() / (live.sum() - alone.sum()) if alone.sum() < live.sum() else np.nan
+            result.append((multiplier, alone))
+            reached = (reached * stage.fraction)[stage.parent]
+        return result
+
+    def covariance(
+        self, totals: Matrix, squares: Matrix | None, multipliers: list[tuple[Vector, Mask]]
+    ) -> Matrix:
+        """The covariance of a grand total, from the totals of the table's rows.
+
+        Where each row of the data is a unit, `squares` is the sum of their outer products, each times
+        its stratum's multiplier.
+        """
+        covariance = np.zeros((totals.shape[1],) * 2)
+        for stage, (multiplier, alone) in zip(self.stages, multipliers):
+            parents = np.add.reduceat(totals, stage.first)
+            centres = parents / stage.sampled[:, None]
+            centres[alone] = totals.sum(axis=0) / stage.sampled.sum()
+            if squares is None:
+                units = totals if len(stage.starts) == len(totals) else np.add.reduceat(totals, stage.starts)
+                deviations = (units - centres[stage.parent]) * np.sqrt(multiplier[stage.parent])[:, None]
+                covariance += deviations.T @ deviations
+            else:
+                cross = (centres.T * multiplier) @ parents
+                covariance += squares - cross - cross.T + (centres.T * multiplier * stage.sampled) @ centres
+        return covariance
