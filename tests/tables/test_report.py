@@ -4,6 +4,7 @@ import docx
 import pytest
 
 import ogive as og
+from ogive.sources import journal
 from ogive.workflow.report import Report
 
 
@@ -40,6 +41,12 @@ def test_only_the_pages_of_a_wide_table_are_turned(coefficients, tmp_path):
     Report().add(coefficients).add(og.table([coefficients] * 9)).add("After.").save(tmp_path / "report.docx")
     pages = docx.Document(tmp_path / "report.docx").sections
     assert [page.page_width > page.page_height for page in pages] == [False, True, False]
+
+
+def test_a_run_hears_of_each_report():
+    with journal.listening(entries := []):
+        report = Report("Heard")
+    assert entries == [("report", {"report": report})]
 
 
 def test_what_a_report_cannot_do_is_explained(report, coefficients, tmp_path):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from ogive.errors import DataError
+from ogive.sources import journal
 from ogive.tables.beside import Fitted, as_table
 from ogive.tables.layout import Document, Layout, Picture, Prose, printable
 from ogive.tables.saving import laid_out, save_document
@@ -37,6 +38,7 @@ class Report:
     def __init__(self, title: str = "") -> None:
         self.title = title
         self.items: list[Item] = []
+        journal.note("report", report=self)
 
     def __repr__(self) -> str:
         kinds = ((Table, "tables"), (Picture, "figures"), (Prose, "paragraphs"))
