@@ -259,7 +259,7 @@ class _Composer:
 
     def _reasons(self) -> list[str]:
         """Why rows have no estimate: each reason once, after the rows that it holds for."""
-        if "note" not in self.table.frame.schema:
+        if "note" not in self.table.frame.schema or "note" in self.table.keys:
             return []
         rows: dict[str, dict[str, None]] = {}
         for line in self.outline.lines:

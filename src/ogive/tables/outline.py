@@ -11,6 +11,8 @@ from itertools import groupby
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+import polars as pl
+
 from ogive.tables.naming import Naming, variable_of
 from ogive.tables.rounding import Record, is_missing
 
@@ -70,7 +72,7 @@ def outline(table: Table) -> Outline:
         named = [pair for pair in zip(panel_keys, values) if pair != ("equation", "main")]
         if heading := "; ".join(filter(None, (naming.setting(*pair) for pair in named))):
             lines.append(Line("panel", [heading]))
-        if keys[:1] == ["term"]:
+        if keys[:1] == ["term"] and table.frame.schema["term"] == pl.String:
             lines += _by_term(table, naming, keys[1:], members)
         elif nested:
             lines += _by_variable(naming, keys[2:], members)

@@ -110,26 +110,35 @@ def _row_labels(lines: Sequence[Line]) -> list[str]:
     return labels
 
 
-def comparison(table: Table, *, ax: Axes | None = None) -> Axes:
+def comparison(table: Table, *, ax: Axes | Sequence[Axes] | None = None) -> Any:
     """Conventional intervals, which compare with the reference, beside those that compare any two."""
     naming, frame = Naming(table), table.frame
-    ax = style.axes(ax)
-    estimate, x = frame["estimate"].to_numpy(), np.arange(frame.height)
-    margin = table.stats["critical_value"] * frame["std_error"].fill_null(0).to_numpy()
-    intervals = {
-        f"Conventional {100 * table.level:g}% interval": (estimate - margin, estimate + margin),
-        "Comparison interval": (frame["conf_low"].to_numpy(), frame["conf_high"].to_numpy()),
-    }
-    handles = []
-    for k, (low, high) in enumerate(intervals.values()):
-        look, at = style.series(k), x + 0.2 * k - 0.1
-        ax.vlines(at, low, high, color=look["color"])
-        handles += ax.plot(at, estimate, linestyle="", **look)
-    ax.axhline(0, color=style.GREY, linewidth=0.8, zorder=1)
-    names = [naming.value("level", level) for level in frame["level"]]
-    fixed = (margin == 0) & (estimate == 0)
-    style.categories(ax, [name + " (ref.)" * bool(is_fixed) for name, is_fixed in zip(names, fixed)])
-    ax.set(xlabel=style.plain(naming.heading("level")), ylabel=style.plain(naming.heading("estimate"), 45))
-    ax.grid(axis="y")
-    style.legend_above(ax, handles, list(intervals))
-    return ax
+    varying = [key for key in table.keys if frame[key].n_unique() > 1]
+    keys = [key for key in varying if key not in ("equation", "outcome", "model")] or varying
+    others = [key for key in varying if key not in keys]
+    parts = frame.partition_by(others) if others else [frame]
+    grid = style.panels(len(parts), ax, height=3 if others else 3.8, sharey=True)
+    for panel, part in zip(grid, parts):
+        estimate = part["estimate"].to_numpy()
+        margin = table.stats["critical_value"] * part["std_error"].fill_null(0).to_numpy()
+        intervals = (estimate - margin, estimate + margin), part.select("conf_low", "conf_high").to_numpy().T
+        handles = []
+        for k, (low, high) in enumerate(intervals):
+            look, at = style.series(k), np.arange(part.height) + 0.2 * k - 0.1
+            panel.vlines(at, low, high, color=look["color"])
+            handles += panel.plot(at, estimate, linestyle="", **look)
+        fixed = (margin == 0) & (estimate == 0)
+        if fixed.any():
+            panel.axhline(0, color=style.GREY, linewidth=0.8, zorder=1)
+        names = [", ".join(map(naming.value, keys, row)) for row in part.select(keys).iter_rows()]
+        names = [name + " (ref.)" * bool(is_fixed) for name, is_fixed in zip(names, fixed)]
+        style.categories(panel, names, 76 // style.panels_across(len(parts)))
+        panel.set_title(style.plain("; ".join(naming.setting(key, part[key][0]) for key in others), 30))
+        panel.grid(axis="y")
+    style.label_axes(grid, ", ".join(map(naming.heading, keys)), naming.heading("estimate"), own=ax is None)
+    labels = [f"Conventional {100 * table.level:g}% interval", "Comparison interval"]
+    if ax is None:
+        grid[0].figure.legend(handles, labels, loc="outside upper right", ncols=2)
+    else:
+        style.legend_above(grid[-1], handles, labels)
+    return style.drawn(grid)

@@ -61,13 +61,7 @@ def margins(
         panel.set_title(style.plain(title, characters))
         panel.grid(axis="y")
 
-    xlabel, ylabel = style.plain(naming.heading(x)), style.plain(naming.heading("estimate"), 45)
-    if len(grid) == 1 or ax is not None:
-        for panel in grid:
-            panel.set(xlabel=xlabel, ylabel=ylabel)
-    else:
-        grid[0].figure.supxlabel(xlabel)
-        grid[0].figure.supylabel(ylabel)
+    style.label_axes(grid, naming.heading(x), naming.heading("estimate"), own=ax is None)
     if by:
         names = [style.plain(naming.value(by, colour), 22) for colour in colours]
         title = style.plain(naming.heading(by), 22)

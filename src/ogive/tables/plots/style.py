@@ -125,6 +125,16 @@ def categories(ax: Axes, names: Sequence[str], characters: int = 76) -> None:
     ax.set_xlim(-0.5, len(names) - 0.5)
 
 
+def label_axes(grid: Sequence[Axes], x: str, y: str, own: bool = True) -> None:
+    """Label the panels' axes: once for them all, if the figure is our own."""
+    if own and len(grid) > 1:
+        grid[0].figure.supxlabel(plain(x))
+        grid[0].figure.supylabel(plain(y, 45))
+    else:
+        for panel in grid:
+            panel.set(xlabel=plain(x), ylabel=plain(y, 45))
+
+
 def legend_above(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
     columns = max(1, 70 // (max(map(len, labels)) + 6))
     ax.legend(handles, labels, loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, borderaxespad=0.2)
