@@ -13,7 +13,8 @@ def example(name: str) -> Data:
     | name | what it holds |
     | --- | --- |
     | `"ces11"` | Canadian Election Study 2011: stratified and weighted, with a binary outcome |
-    | `"nhanes"` | Two waves of a US health survey: strata, PSUs, weights and missing values |
+    | `"nhanes"` | A US health survey: strata, PSUs, weights and missing values |
+    | `"gss"` | Two years of the US General Social Survey, to pool |
     | `"wvs"` | World Values Surveys in four countries: an ordered outcome |
     | `"beps"` | British Election Panel Study: a choice among three parties |
     | `"mroz"` | Married women's hours and wages: censoring and selection |
@@ -28,5 +29,5 @@ def example(name: str) -> Data:
     files = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.parquet"))}
     if name not in files:
         raise DataError(f"There is no example called {name!r}. Choose from: {listed(files, 20)}.")
-    rows, variables, _ = read_parquet(files[name], None)
-    return Data(rows, variables)
+    opened = read_parquet(files[name])
+    return Data(opened.rows, opened.unsettled())

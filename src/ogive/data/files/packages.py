@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from ogive.data.columns import Unsettled, reasons_of
+from ogive.data.files.metadata import Opened
 from ogive.data.files.reading_errors import undecodable
 from ogive.errors import DataError
 from ogive.sources.memory import MemoryRows
@@ -80,10 +81,9 @@ _READERS = {
 EXTENSIONS = tuple(_READERS)
 
 
-def read_package(path: Path, encoding: str | None) -> tuple[Rows, dict[str, Variable | Unsettled]]:
+def read_package(path: Path, encoding: str | None) -> Opened:
     store = _FileStore(path, encoding)
-    rows = MemoryRows.of(store)
-    return rows, {v.name: Unsettled(v, rows) if v.value_labels else v for v in store.labelled()}
+    return Opened(MemoryRows.of(store), {variable.name: variable for variable in store.labelled()})
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
@@ -126,8 +126,8 @@ class _FileStore(Store):
             ):
                 raise undecodable(path, self._encoding) from error
             raise DataError(
-                f"{path.name} cannot be read as a {self._package.name} file: it is cut short or damaged "
-                f"({error}). Copy or download it again."
+                f"{path.name} cannot be read as a {self._package.name} file: it is cut short, damaged or "
+                f"in another format ({error}). Copy or download it again."
             ) from error
         self._check_unchanged()
         return result

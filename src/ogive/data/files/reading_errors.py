@@ -7,7 +7,7 @@ from ogive.errors import DataError
 
 def undecodable(path: Path, encoding: str | None) -> DataError:
     return DataError(
-        f"{path.name} holds text that is not in the encoding {encoding or 'UTF-8'}. Name the one it was saved "
-        f'in: og.read({path.name!r}, encoding="windows-1252") suits most files from Windows in western '
+        f"{path.name} holds text that is not in the encoding {encoding or 'UTF-8'}. Name the one it was "
+        f'saved in: og.read({path.name!r}, encoding="windows-1252") suits most files from Windows in western '
         'Europe and the Americas, and encoding="utf-16" suits Excel\'s "Unicode text".'
     )
