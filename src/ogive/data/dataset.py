@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 import polars as pl
 
-from ogive.data import computing, labelling, selecting
+from ogive.data import computing, inventory, joining, labelling, recoding, reshaping, selecting
 from ogive.data.columns import Unsettled, check_known, count
 from ogive.data.describing import Describing
 from ogive.data.files import writing
@@ -26,6 +26,7 @@ T = TypeVar("T")
 STEPS = (
     *("filter", "complete", "with_columns", "select", "drop", "rename"),
     *("label", "order", "categorical", "numeric", "set_missing", "keep_codes"),
+    *("recode", "cut", "join", "lag", "to_long", "to_wide", "collapse"),
 )
 
 
@@ -38,6 +39,7 @@ class Data(Describing):
     rows: Rows
     design: Design | None = None
     sources: tuple[str, ...] = ()  # the columns by which appended sources' strata stay apart
+    _matched: Mapping[str, int] | None = None
     _variables: Mapping[str, Variable | Unsettled]  # where the column's type does not say it all
 
     def __init__(self, frame: Any, variables: Mapping[str, Variable | Unsettled] | None = None) -> None:
@@ -60,6 +62,15 @@ class Data(Describing):
     numeric = labelling.numeric
     set_missing = labelling.set_missing
     keep_codes = labelling.keep_codes
+    recode = recoding.recode
+    cut = recoding.cut
+    join = joining.join
+    lag = joining.lag
+    to_long = reshaping.to_long
+    to_wide = reshaping.to_wide
+    collapse = reshaping.collapse
+    codebook = inventory.codebook
+    describe = inventory.describe
     write = writing.write
 
     @property
@@ -86,6 +97,13 @@ class Data(Describing):
     def value_labels(self) -> Mapping[str, Mapping[Any, str]]:
         """Each column's `{code: label}`."""
         return _ByColumn(self, lambda variable: dict(variable.value_labels))
+
+    @property
+    def matched(self) -> dict[str, int]:
+        """The rows of the latest join that were in `both`, in the `left_only`, and in the `right_only`."""
+        if self._matched is None:
+            raise DataError("matched counts the rows of a join, and this data has had none.")
+        return dict(self._matched)
 
     @property
     def completed(self) -> tuple[Data, ...]:
@@ -143,6 +161,8 @@ class Data(Describing):
         # Counting the rows of scanned files would read them.
         size = f"{self.height:,} rows and " if isinstance(self.rows, MemoryRows) else ""
         lines = [f"Data with {size}{len(self.columns):,} columns: {listed(self.columns, 20)}"]
+        if self._matched is not None:
+            lines.append("Joined: " + listed(f"{n:,} {where}" for where, n in self._matched.items()))
         if self.design is not None:
             lines.append(str(self.design))
         return "\n".join(lines)
