@@ -1,8 +1,9 @@
 """Make the data sets of og.example: python tools/make_examples.py [NAME...]
 
-Sources and terms are in src/ogive/data/examples/CREDITS.md.
+Sources and terms are in src/ogive/data/examples/CREDITS.md. nhanes needs R with its survey package.
 """
 
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -70,6 +71,35 @@ def ces11() -> og.Data:
         importance=("importance", "Importance of religion", importance),
         education=("education", "Education", education),
         urban=("urban", "Place of residence", {"rural": "Rural", "urban": "Urban"}),
+    )
+
+
+def nhanes() -> og.Data:
+    script = 'data(nhanes, package = "survey"); write.csv(nhanes, na = "", row.names = FALSE)'
+    text = subprocess.run(["Rscript", "-e", script], capture_output=True, check=True).stdout
+    races = {1: "Hispanic", 2: "White", 3: "Black", 4: "Other"}
+    ages = {"(0,19]": "Under 20", "(19,39]": "20 to 39", "(39,59]": "40 to 59", "(59,Inf]": "60 or more"}
+    return labelled(
+        pl.read_csv(text, infer_schema_length=None),
+        stratum=("SDMVSTRA", "Stratum"),
+        psu=("SDMVPSU", "Primary sampling unit"),
+        weight=("WTMEC2YR", "Examination weight"),
+        cholesterol=("HI_CHOL", "Total cholesterol over 240 mg/dl", {0: "No", 1: "Yes"}),
+        race=("race", "Race and Hispanic origin", races),
+        age=("agecat", "Age", ages),
+        sex=("RIAGENDR", "Sex", {1: "Male", 2: "Female"}),
+    )
+
+
+def gss() -> og.Data:
+    return labelled(
+        fetch("carData", "GSSvocab").filter(pl.col("year").is_in([2006, 2016])),
+        year=("year", "Year"),
+        vocabulary=("vocab", "Words known, of ten"),
+        age=("age", "Age in years"),
+        education=("educ", "Years of education"),
+        gender=("gender", "Gender", SEXES),
+        native=("nativeBorn", "Born in the United States", YES_NO),
     )
 
 
@@ -195,7 +225,19 @@ def wages() -> og.Data:
     )
 
 
-MAKERS: list[Callable[[], og.Data]] = [ces11, wvs, beps, mroz, articles, rossi, mobility, exam, wages]
+MAKERS: list[Callable[[], og.Data]] = [
+    ces11,
+    nhanes,
+    gss,
+    wvs,
+    beps,
+    mroz,
+    articles,
+    rossi,
+    mobility,
+    exam,
+    wages,
+]
 
 if __name__ == "__main__":
     for make in MAKERS:

@@ -18,11 +18,13 @@ from ogive.data.columns import (
     check_known,
     codes_as,
     comparable,
+    count,
     is_text,
     quoted,
     reasons_of,
 )
 from ogive.errors import DataError, listed
+from ogive.sources import journal
 from ogive.sources.memory import inputs
 from ogive.sources.source import HIDDEN, Rows
 from ogive.variables.variable import Variable
@@ -99,6 +101,8 @@ def complete(data: D, *columns: Names) -> D:
 
 def _kept(data: D, condition: pl.Expr, step: str, reason: str) -> D:
     rows = data.rows.filter(condition)
+    if journal.active():
+        journal.note("rows", step=step, reason=reason, before=count(data.rows), after=count(rows))
     return data.with_rows(rows)
 
 

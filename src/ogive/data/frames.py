@@ -100,7 +100,7 @@ def _type_of(values: Any) -> pl.DataType:
         return pl.String()
     if values.dtype.kind in "if":
         return pl.Int64() if values.dtype.kind == "i" else pl.Float64()
-    return wide_type(pl.from_pandas(values.iloc[:0]).dtype)
+    return wide_type(pl.Series(values.iloc[:0]).dtype)
 
 
 def _converted(name: str, values: Any, dtype: pl.DataType) -> pl.Series:
@@ -112,7 +112,7 @@ def _converted(name: str, values: Any, dtype: pl.DataType) -> pl.Series:
         if values.dtype == object and dtype != pl.String:
             values = values.where(values.notna(), None)
             return widen(pl.Series(name, values.tolist(), strict=False).cast(dtype))
-        return widen(pl.from_pandas(values, nan_to_null=values.dtype == object).cast(dtype).alias(name))
+        return widen(pl.Series(name, values).cast(dtype))
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         kinds = sorted({type(value).__name__ for value in values.dropna()})
         raise DataError(

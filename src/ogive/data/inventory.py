@@ -54,7 +54,11 @@ def _tally(data: Data, variable: Variable) -> _Tally:
     if variable.value_labels:
         is_listed |= value.is_in(codes_as(variable.value_labels, dtype).implode()).fill_null(False)
     other = value.filter(value.is_not_null() & ~is_listed)
-    ends = [other.min().alias("low"), other.max().alias("high")] if dtype.is_numeric() or dtype.is_temporal() else []
+    ends = (
+        [other.min().alias("low"), other.max().alias("high")]
+        if dtype.is_numeric() or dtype.is_temporal()
+        else []
+    )
 
     def count(block: pl.DataFrame) -> tuple[list[pl.DataFrame], ...]:
         shown = block.filter(is_listed).select(value=value)
@@ -90,7 +94,12 @@ def _entries(tally: _Tally) -> Iterator[tuple[str, str | None, int, bool]]:
     if tally.rest and tally.is_category:
         yield tally.rest_text, None, tally.rest, False
     for reason, n in tally.missing.items():
-        yield f"missing ({reason})" if reason else "missing", tally.variable.missing_labels.get(reason or ""), n, True
+        yield (
+            f"missing ({reason})" if reason else "missing",
+            tally.variable.missing_labels.get(reason or ""),
+            n,
+            True,
+        )
 
 
 def _notes(data: Data, tallies: list[_Tally]) -> list[str]:
@@ -145,7 +154,9 @@ def describe(data: Data, *columns: Names) -> Table:
     ]
     schema = dict.fromkeys(["variable", "label", "kind", "values"], pl.String)
     frame = pl.DataFrame(rows, {**schema, "n": pl.Int64, "missing": pl.Int64}, orient="row")
-    return Table(frame=frame, stats={"n": data.height}, title="Columns", notes=_notes(data, tallies), keys=["variable"])
+    return Table(
+        frame=frame, stats={"n": data.height}, title="Columns", notes=_notes(data, tallies), keys=["variable"]
+    )
 
 
 def _overview(tally: _Tally) -> str:

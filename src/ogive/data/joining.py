@@ -40,8 +40,8 @@ def join(data: D, other: Any, on: Names, validate: Literal["m:1", "1:1", "1:m"] 
     added = [name for name in right.columns if name not in keys]
     if clashes := [name for name in added if name in data.rows.schema]:
         raise DataError(
-            f"Both data sets have {listed(clashes)}. Add to on= the columns that are keys; drop or rename the "
-            "others in one of them."
+            f"Both data sets have {listed(clashes)}. Add to on= the columns that are keys; drop or rename "
+            "the others in one of them."
         )
     if right.design is not None and data.design is None:
         raise DesignError(
@@ -49,7 +49,9 @@ def join(data: D, other: Any, on: Names, validate: Literal["m:1", "1:1", "1:m"] 
             "declare the design afterwards."
         )
     if validate == "1:m" and data.design is not None:
-        raise DesignError('validate="1:m" would repeat the design\'s rows. Join first, then call .survey(...).')
+        raise DesignError(
+            'validate="1:m" would repeat the design\'s rows. Join first, then call .survey(...).'
+        )
     theirs = columns_of(right, right.columns)
     for mine in data.variables(keys):
         check_labels_agree(mine.name, {"this data": mine, "the data to join": theirs[mine.name].variable})
@@ -61,7 +63,9 @@ def join(data: D, other: Any, on: Names, validate: Literal["m:1", "1:1", "1:m"] 
     index = _index(found, data.rows)
     if validate == "1:m":
         pairs = _matches(data.rows.load(keys).with_row_index(HIDDEN), index)
-        data = rebuilt(data, {name: c.at(pairs[HIDDEN]) for name, c in columns_of(data, data.columns).items()})
+        data = rebuilt(
+            data, {name: c.at(pairs[HIDDEN]) for name, c in columns_of(data, data.columns).items()}
+        )
         rows = data.rows.with_columns([pl.lit(pairs[_AT])])
     else:
         rows = _located(data.rows, [pl.col(key) for key in keys], index)
@@ -94,7 +98,9 @@ def lag(data: D, column: str, *, id: Names, time: str, n: int = 1, into: str | N
     check_unique(found, "the data", "A lag needs one row for each id and time.")
     rows = _located(data.rows, [*map(pl.col, keys[:-1]), pl.col(time) - int(n)], _index(found, data.rows))
     label = source.variable.label and f"{source.variable.label} ({time} {'-' if n >= 0 else '+'} {abs(n)})"
-    return _attached(data.with_rows(rows), {name: replace(source, variable=replace(source.variable, label=label))})
+    return _attached(
+        data.with_rows(rows), {name: replace(source, variable=replace(source.variable, label=label))}
+    )
 
 
 def check_unique(keys: pl.DataFrame, whose: str, way_out: str) -> None:
@@ -126,7 +132,9 @@ def _index(keys: pl.DataFrame, rows: Rows) -> pl.DataFrame:
 
 def _matches(keys: pl.DataFrame, index: pl.DataFrame) -> pl.DataFrame:
     on = [name for name in index.columns if name != _AT]
-    return pl.DataFrame([plain(key) for key in keys]).join(index, on=on, how="left", maintain_order="left_right")
+    return pl.DataFrame([plain(key) for key in keys]).join(
+        index, on=on, how="left", maintain_order="left_right"
+    )
 
 
 def _located(rows: Rows, keys: Sequence[pl.Expr], index: pl.DataFrame) -> Rows:

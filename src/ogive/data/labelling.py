@@ -169,7 +169,8 @@ def set_missing(data: D, codes: Any, columns: Names | None = None) -> D:
     check_known(data, names)
     check_changeable(data, names)
     words = {code for code in wanted if isinstance(code, str)}
-    expressions, variables, unused = {}, {}, set(words)
+    expressions: dict[str, pl.Expr] = {}
+    variables, unused = {}, set(words)
     for name in names:
         dtype = data.rows.schema[name]
         labelled = {code: text for code, text in data.value_labels[name].items() if text in words}

@@ -76,16 +76,17 @@ def check_labels_agree(name: str, sources: Mapping[str, Variable]) -> None:
             earlier, where = by_code.setdefault(code, (text, source))
             if _folded(earlier) != _folded(text):
                 raise DataError(
-                    f'In {name}, the code {quoted(code)} means "{earlier}" in {where} but "{text}" in {source}. '
-                    + way_out
+                    f'In {name}, the code {quoted(code)} means "{earlier}" in {where} but "{text}" in '
+                    f"{source}. {way_out}"
                 )
             codes.setdefault(_folded(text), set()).add(code)
         for text, own in codes.items():
             others, where = by_label.setdefault(text, (own, source))
             if not (own <= others or others <= own):
                 raise DataError(
-                    f'In {name}, "{variable.value_labels[min(own)]}" has the code {listed(map(quoted, others))} '
-                    f"in {where} but {listed(map(quoted, own))} in {source}. " + way_out
+                    f'In {name}, "{variable.value_labels[min(own)]}" has the code '
+                    f"{listed(map(quoted, others))} in {where} but {listed(map(quoted, own))} in {source}. "
+                    + way_out
                 )
 
 
@@ -132,8 +133,8 @@ def _concatenated(name: str, parts: Mapping[str, pl.Series]) -> pl.Series:
     sorts = {sort_of(part.dtype): source for source, part in typed.items()}
     if len(sorts) > 1:
         raise DataError(
-            f"{name} holds {' but '.join(f'{sort} in {source}' for sort, source in sorts.items())}. Make them "
-            f"alike first, with .numeric({name!r}) or .recode({name!r}, {{...}})."
+            f"{name} holds {' but '.join(f'{sort} in {source}' for sort, source in sorts.items())}. "
+            f"Make them alike first, with .numeric({name!r}) or .recode({name!r}, {{...}})."
         )
     dtype = next(iter(typed.values())).dtype
     if any(part.dtype != dtype for part in typed.values()):
@@ -141,7 +142,9 @@ def _concatenated(name: str, parts: Mapping[str, pl.Series]) -> pl.Series:
         dtype = pl.concat(empty, how="vertical_relaxed").dtypes[0]
     cast = []
     for source, part in parts.items():
-        cast.append(part.cast(dtype) if source in typed else pl.repeat(None, len(part), dtype=dtype, eager=True))
+        cast.append(
+            part.cast(dtype) if source in typed else pl.repeat(None, len(part), dtype=dtype, eager=True)
+        )
         if part.dtype.is_integer() and dtype.is_float() and (cast[-1].cast(part.dtype) != part).any():
             raise DataError(
                 f"{name} holds whole numbers in {source} that are too long to pool with fractions. If they "

@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from ogive.data.dataset import Data
 
 
-
 def recode(data: D, column: str, mapping: Mapping[Any, Any], into: str | None = None) -> D:
     """Change values, all at once: `{"Separated": "Divorced", (7, 8): "Other", 9: None}`.
 
@@ -91,7 +90,9 @@ def _moves(categories: Categories, mapping: Mapping[Any, Any]) -> dict[Any, Any]
                 'them: {(1, 2): "Low", 3: "High"}.'
             )
         if isinstance(key, range):
-            codes = [c for c in categories.codes if isinstance(c, int | float) and c % 1 == 0 and int(c) in key]
+            codes: list[Any] = [
+                c for c in categories.codes if isinstance(c, int | float) and c % 1 == 0 and int(c) in key
+            ]
             codes = codes or categories.find(key)
         else:
             members = key if isinstance(key, tuple | frozenset) else [key]
@@ -111,7 +112,9 @@ def _members(categories: Categories, codes: Mapping[Any, Any]) -> dict[Any, list
     return members
 
 
-def _in_place(categories: Categories, members: Mapping[Any, list[Any]], named: Mapping[Any, Any]) -> list[Any]:
+def _in_place(
+    categories: Categories, members: Mapping[Any, list[Any]], named: Mapping[Any, Any]
+) -> list[Any]:
     """The new codes in order: each where the category that it was `named` after was, or its first member."""
     place = {code: i for i, code in enumerate([*categories.codes, None])}
     return sorted(members, key=lambda new: place[named.get(new, members[new][0])])
@@ -128,7 +131,7 @@ def _among_numbers(categories: Categories, moves: Mapping[Any, Any]) -> tuple[di
     # A label that exists keeps its code, unless that code now stands for something else.
     given = {text: code for text, code in known.items() if code in staying or code not in numbers}
     taken = numbers | set(given.values())
-    fresh = count(int(max((n for n in [0, *taken, *categories.codes] if math.isfinite(n)))) + 1)
+    fresh = count(int(max(n for n in [0, *taken, *categories.codes] if math.isfinite(n))) + 1)
     first = {target: code for code, target in reversed(codes.items()) if isinstance(target, str)}
     for text in texts:
         if text not in given:
@@ -189,7 +192,11 @@ def _among_texts(categories: Categories, moves: Mapping[Any, Any]) -> tuple[dict
 
 
 def cut(
-    data: D, column: str, breaks: Sequence[float], labels: Sequence[str] | None = None, into: str | None = None
+    data: D,
+    column: str,
+    breaks: Sequence[float],
+    labels: Sequence[str] | None = None,
+    into: str | None = None,
 ) -> D:
     """Cut a number into bands, coded 1, 2, ... Each holds its lower break and not its upper one.
 
@@ -199,21 +206,31 @@ def cut(
     name = _destination(data, column, into)
     variable = data.variable(column)
     if not data.rows.schema[column].is_numeric():
-        raise DataError(f"{column} is not a number, so it cannot be cut. Use data.recode, or data.numeric first.")
+        raise DataError(
+            f"{column} is not a number, so it cannot be cut. Use data.recode, or data.numeric first."
+        )
     variable.check_codes()
     edges = [as_code(edge) for edge in breaks] if hasattr(breaks, "__iter__") else []
-    if len(edges) < 2 or not all(isinstance(e, int | float) for e in edges) or not all(a < b for a, b in pairwise(edges)):
-        raise DataError(f"The breaks of {column} must be two or more rising numbers, such as [18, 40, 65, 120].")
+    if (
+        len(edges) < 2
+        or not all(isinstance(e, int | float) for e in edges)
+        or not all(a < b for a, b in pairwise(edges))
+    ):
+        raise DataError(
+            f"The breaks of {column} must be two or more rising numbers, such as [18, 40, 65, 120]."
+        )
     names = [_band(*ends) for ends in pairwise(edges)] if labels is None else [str(text) for text in labels]
     if not len(names) == len(set(names)) == len(edges) - 1:
-        raise DataError(f"{len(edges)} breaks cut {column} into {len(edges) - 1} bands. Give each its own label.")
+        raise DataError(
+            f"{len(edges)} breaks cut {column} into {len(edges) - 1} bands. Give each its own label."
+        )
     value = pl.col(column)
     outside = value.filter(~value.is_between(edges[0], edges[-1], closed="left")).unique()
     found = data.rows.blocks([column]).sum(lambda block: block.select(outside).to_series().to_list())
     if found:
         raise DataError(
-            f"{column} holds {listed(map(as_text, sorted(set(found))))}, outside the breaks. A band holds its "
-            'lower break and not its upper one: widen them, with float("inf") for an open end.'
+            f"{column} holds {listed(map(as_text, sorted(set(found))))}, outside the breaks. A band holds "
+            'its lower break and not its upper one: widen them, with float("inf") for an open end.'
         )
     band = pl.when(value.is_not_null()).then(pl.sum_horizontal(value >= edge for edge in edges[:-1]))
     why = reasons(data.rows, column).alias(reasons_of(name))

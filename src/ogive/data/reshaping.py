@@ -37,7 +37,9 @@ def to_long(data: D, stubs: Names, *, id: Names, time: str) -> D:
     check_free(data, [time, *wide])
     check_changeable(data, spread, "reshaped")
     if time in wide or spread.intersection(ids):
-        raise DataError(f"id=, time= and the stubs must all differ, and here are {listed([*ids, time, *wide])}.")
+        raise DataError(
+            f"id=, time= and the stubs must all differ, and here are {listed([*ids, time, *wide])}."
+        )
     _check_design(data, ids, "to_long")
     columns = columns_of(data, data.columns)
     check_unique(data.rows.load(ids), "the data", "In wide data each id has one row.")
@@ -48,7 +50,10 @@ def to_long(data: D, stubs: Names, *, id: Names, time: str) -> D:
     long[time] = Column(Variable(time), pl.Series(times).gather(wave))
     long |= {name: column.at(row) for name, column in columns.items() if name not in spread | set(ids)}
     for stub, names in wide.items():
-        parts = {names.get(t, f"{stub}{t}"): _timeless(columns[names[t]], t) if t in names else absent(height) for t in times}
+        parts = {
+            names.get(t, f"{stub}{t}"): _timeless(columns[names[t]], t) if t in names else absent(height)
+            for t in times
+        }
         long[stub] = pooled(stub, parts).at(wave * height + row)
     return rebuilt(data, long)
 
@@ -59,7 +64,9 @@ def _wide_names(data: Data, stubs: Sequence[str]) -> dict[str, dict[int, str]]:
     # The longest stub first: q12019 belongs to q1 rather than to q.
     pattern = re.compile(f"({'|'.join(map(re.escape, sorted(stubs, key=len, reverse=True)))})([0-9]{{1,18}})")
     for name in data.columns if stubs else []:
-        if (found := pattern.fullmatch(name)) and (first := wide[found[1]].setdefault(int(found[2]), name)) != name:
+        if (found := pattern.fullmatch(name)) and (
+            first := wide[found[1]].setdefault(int(found[2]), name)
+        ) != name:
             raise DataError(f"{first} and {name} stand for the same time. Rename or drop one of them.")
     for stub in stubs or ["the stub"]:
         if not wide.get(stub):
@@ -87,7 +94,9 @@ def to_wide(data: D, stubs: Names, *, id: Names, time: str) -> D:
     columns, keys = columns_of(data, data.columns), data.rows.load([*ids, time])
     for key in keys:
         if key.has_nulls():
-            raise DataError(f"{key.name} is missing in some rows. Leave them out with data.complete({key.name!r}).")
+            raise DataError(
+                f"{key.name} is missing in some rows. Leave them out with data.complete({key.name!r})."
+            )
     check_unique(keys, "the data", "Wide data has room for one value at each id and time.")
     first = keys.with_row_index(HIDDEN).select(pl.col(HIDDEN).first().over(ids)).to_series()
     starts = first.unique(maintain_order=True)
@@ -133,16 +142,24 @@ def collapse(data: D, by: Names | None = None, **summaries: pl.Expr) -> D:
         )
     keys, expressions = as_names(by), as_expressions(data, (), summaries)
     if not summaries or set(keys) & set(summaries):
-        raise DataError('Give collapse summaries with names of their own: by="home", pay=og.col("pay").sum().')
+        raise DataError(
+            'Give collapse summaries with names of their own: by="home", pay=og.col("pay").sum().'
+        )
     with explained(data, "collapse", expressions):
         used = inputs(expressions, data.rows.schema)
         variables = {variable.name: variable for variable in data.variables([*keys, *used])}
         frame = data.rows.load([*keys, *used] or [ROW])
-        frame = frame.group_by(keys).agg(expressions).sort(keys, nulls_last=True) if keys else frame.select(expressions)
+        frame = (
+            frame.group_by(keys).agg(expressions).sort(keys, nulls_last=True)
+            if keys
+            else frame.select(expressions)
+        )
     columns = {key: Column(variables[key], frame[key]) for key in keys}
     for name, expression in zip(summaries, expressions):
         if frame[name].dtype == pl.List or (not keys and frame.height != 1):
-            raise DataError(f"{name} is not one value for each group. End it with .mean(), .sum() or the like.")
+            raise DataError(
+                f"{name} is not one value for each group. End it with .mean(), .sum() or the like."
+            )
         variable = _picked(expression, variables)
         if variable is None:
             for source in inputs([expression], data.rows.schema):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
+from ogive.data.files.options import Options
 from ogive.errors import DataError, listed
 from ogive.variables.variable import Variable
 
@@ -22,6 +24,7 @@ _NUMBER = {
     r"([eE][-+]?\d+)?$"
     for decimal, other in (".,", ",.")
 }
+_ANY_NUMBER = "|".join(_NUMBER.values())
 _TIMES = ["%Y-%m-%d", *(f"%Y-%m-%d{gap}%H:%M{rest}" for gap in " T" for rest in (":%S%.f", ""))]
 _NO_HEADER = "Put a row of column names directly above the data."
 
@@ -39,7 +42,7 @@ def header_row(file: str, rows: Sequence[Sequence[str | None]]) -> int:
         if len(cells) == width or not is_title:
             break
     names = pl.Series([cell.strip() for cell in rows[i] if cell and cell.strip()])
-    if names.str.contains(f"{_NUMBER['.']}|{_NUMBER[',']}").all():
+    if names.str.contains(_ANY_NUMBER).all():
         raise DataError(f"{file} has numbers where its column names should be, in row {i + 1}. {_NO_HEADER}")
     return i
 
@@ -59,17 +62,17 @@ def named(file: str, header: Sequence[str | None], cells: pl.DataFrame) -> dict[
     return names
 
 
-def data_rows(file: str, cells: pl.DataFrame) -> pl.Series:
+def data_rows(file: str, cells: pl.DataFrame, options: Options) -> pl.Series:
     """Which rows hold data. Blank ones do not; a repeated header, a total or a footnote is refused."""
     blank = pl.int_range(cells.height, eager=True)
     for column in cells:
         blank = blank.filter(column.gather(blank).str.strip_chars().fill_null("") == "")
     keep = pl.repeat(True, cells.height, eager=True).scatter(blank, False)
-    if cells.width > 1:
+    if cells.width > 1 and options.verbatim is None:
         first, second = cells.get_columns()[:2]
         if ((first == first.name) & (second == second.name)).any():
             raise DataError(f"{file} repeats its column names among the data. Delete the repeated rows.")
-        _check_last_row(file, cells, keep.arg_true())
+        _check_last_row(file, cells, keep.arg_true().tail(HEAD_ROWS))
     return keep
 
 
@@ -77,11 +80,12 @@ def _check_last_row(file: str, cells: pl.DataFrame, rows: pl.Series) -> None:
     if len(rows) < 3:
         return
     first, *rest = [(cell or "").strip() for cell in cells.row(rows[-1])]
+    above = cells.to_series().gather(rows[:-1]).str.strip_chars()
+    if first in MISSING or (above == first).any() or re.match(_ANY_NUMBER, first):
+        return
     is_total = first.casefold().rstrip(":") in ("total", "totals", "grand total", "sum")
-    is_note = first and not any(rest) and (rows[-1] - rows[-2] > 1 or " " in first)
-    above = cells.to_series().gather(rows.tail(HEAD_ROWS)[:-1]).str.strip_chars()
-    is_like_others = (above == first).any() or (not is_total and above.str.contains(" ").mean() > 0.5)  # type: ignore[operator]
-    if (is_total or is_note) and not is_like_others and not pl.Series([first]).str.contains(_NUMBER["."])[0]:
+    is_unlike = above.str.contains(_ANY_NUMBER).all() or (": " in first and not above.str.contains(":").any())
+    if is_total or (not any(rest) and (is_unlike or rows[-1] - rows[-2] > 1 == rows[-2] - rows[-3])):
         raise DataError(
             f"The last row of {file} starts with {first[:40]!r}, so it is a total or a note and not a case. "
             "Delete what stands below the data."
@@ -106,18 +110,21 @@ class _Written:
 
 
 def typed(
-    file: str, cells: pl.DataFrame, decimal: str | None, separator: str, verbatim: Collection[str] = ()
+    file: str, cells: pl.DataFrame, options: Options, separator: str = ""
 ) -> tuple[pl.DataFrame, dict[str, Variable]]:
-    """Type each column from all its rows. The `verbatim` ones are text that `escaped` has guarded."""
+    """Type each column from all its rows."""
+    verbatim = options.verbatim or ()
     read = {
-        column.name: _null_if_missing(column).str.strip_prefix("'") if column.name in verbatim else _read(column)
+        column.name: _null_if_missing(column).str.strip_prefix("'")
+        if column.name in verbatim
+        else _read(column)
         for column in cells
     }
     written = {name: item for name, item in read.items() if isinstance(item, _Written)}
     columns = {name: item for name, item in read.items() if isinstance(item, pl.Series)}
     variables = {name: v for name, item in columns.items() if name not in verbatim and (v := _stray(item))}
     for name, item in written.items():
-        mark = _decimal_mark(file, name, written, decimal, separator)
+        mark = _decimal_mark(file, name, written, options.decimal, separator)
         columns[name] = item.numbers(mark)
         if item.unit:
             variables[name] = Variable(name, label=f"{name} ({item.unit})")
@@ -205,11 +212,11 @@ def _times(text: pl.Series) -> pl.Series | None:
 
 
 def _stray(column: pl.Series) -> Variable | None:
-    """A column of amounts that a few words have made text must not pass for a factor of hundreds of levels."""
+    """Amounts that a few words have made text must not pass for a factor with hundreds of levels."""
     if column.dtype != pl.String or not column.str.contains(r"^[-+]?\d").any():
         return None
     values = column.drop_nulls()
-    is_number = values.str.contains(f"{_NUMBER['.']}|{_NUMBER[',']}")
+    is_number = values.str.contains(_ANY_NUMBER)
     numbers, words = values.filter(is_number), values.filter(~is_number)
     if not 0 < len(words) < len(numbers) or numbers.n_unique() <= 10 or numbers.str.contains(r"^0\d+$").any():
         return None

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from ogive.data.files import cells
+from ogive.data.files.options import Options
 from ogive.errors import DataError, listed, suggestion
 from ogive.variables.variable import Variable
 
@@ -16,11 +17,10 @@ _LARGEST = 2 << 30  # bytes, once unpacked
 MOST_ROWS, MOST_COLUMNS = 1_048_575, 16_384  # "Excel specifications and limits", less the header
 
 
-def read_workbook(
-    path: Path, sheet: str | None, decimal: str | None, verbatim: Collection[str]
-) -> tuple[pl.DataFrame, dict[str, Variable]]:
+def read_workbook(path: Path, options: Options) -> tuple[pl.DataFrame, dict[str, Variable]]:
     import fastexcel
 
+    sheet = options.sheet
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > _LARGEST:
@@ -28,7 +28,10 @@ def read_workbook(
         book = fastexcel.read_excel(path.read_bytes())
         if sheet is not None and sheet not in book.sheet_names:
             raise DataError(f"{path.name} has no sheet {sheet!r}. {suggestion(sheet, book.sheet_names)}")
-        sheets = [book.load_sheet(n, header_row=None, dtypes="string") for n in ([sheet] if sheet else book.sheet_names)]
+        sheets = [
+            book.load_sheet(n, header_row=None, dtypes="string")
+            for n in ([sheet] if sheet else book.sheet_names)
+        ]
         filled = [item for item in sheets if item.height and (sheet or item.visible == "visible")]
         # A cover or a page of notes has one column.
         filled = [item for item in filled if item.width > 1] or filled
@@ -43,14 +46,18 @@ def read_workbook(
         exact = pl.DataFrame(book.load_sheet(filled[0].name, header_row=None, dtypes="float"))
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise DataError(
-            f"{path.name} cannot be read as an Excel workbook: it is cut short, damaged or in another format. "
-            "Copy it again, or open it in Excel and save it as .xlsx."
+            f"{path.name} cannot be read as an Excel workbook: it is cut short, damaged or in another "
+            "format. Copy it again, or open it in Excel and save it as .xlsx."
         ) from error
-    header = cells.header_row(path.name, grid.head(cells.HEAD_ROWS).rows())
+    header = cells.header_row(path.name, grid.head(cells.HEAD_ROWS).rows()) if options.verbatim is None else 0
     names = cells.named(path.name, grid.row(header), grid[header + 1 :])
-    grid, exact = (pl.DataFrame({new: f[old] for old, new in names.items()})[header + 1 :] for f in (grid, exact))
-    keep = cells.data_rows(path.name, grid)
-    frame, variables = cells.typed(path.name, grid.filter(keep), decimal or ".", "", verbatim)
+    grid, exact = (
+        pl.DataFrame({new: f[old] for old, new in names.items()})[header + 1 :] for f in (grid, exact)
+    )
+    keep = cells.data_rows(path.name, grid, options)
+    frame, variables = cells.typed(
+        path.name, grid.filter(keep), replace(options, decimal=options.decimal or ".")
+    )
     # As text, fastexcel rounds a number to nine decimals.
     numbers = [
         exact[column.name].filter(keep).fill_null(column) for column in frame if column.dtype.is_numeric()
@@ -70,7 +77,7 @@ def write_workbook(frame: pl.DataFrame, path: Path) -> None:
         sheet.freeze_panes(1, 0)
         layouts = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss"}
         for position, column in enumerate(frame):
-            layout = layouts.get(column.dtype.base_type())  # type: ignore[arg-type]
+            layout = layouts.get(column.dtype.base_type())
             width = max(len(column.name), len(layout or ""), 8) + 2
             sheet.set_column(position, position, width, layout and book.add_format({"num_format": layout}))
         sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))

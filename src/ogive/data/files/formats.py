@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ogive.data.files import packages
 from ogive.data.files.excel import read_workbook
 from ogive.data.files.metadata import Opened
+from ogive.data.files.options import Options
 from ogive.data.files.parquet import read_parquet
 from ogive.data.files.text import read_text
 from ogive.errors import DataError, listed, suggestion
@@ -33,35 +33,20 @@ _MARKS = {
 }
 
 
-def open_file(
-    path: Path,
-    columns: Sequence[str] | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    decimal: str | None = None,
-    verbatim: Collection[str] = (),
-) -> Opened:
+def open_file(path: Path, options: Options, columns: Sequence[str] | None = None) -> Opened:
     """What the file itself holds. Readers may give more than the columns asked for."""
     extension = path.suffix.lower()
-    if sheet is not None and extension != ".xlsx":
+    if options.sheet is not None and extension != ".xlsx":
         raise DataError(f"{path.name} is not a workbook, so it has no sheets. Leave out sheet=.")
     if extension == ".parquet":
         return read_parquet(path, columns)
     if extension in packages.EXTENSIONS:
-        return packages.read_package(path, _codec(encoding))
+        return packages.read_package(path, options.encoding)
     if extension == ".xlsx":
-        frame, variables = read_workbook(path, sheet, decimal, verbatim)
+        frame, variables = read_workbook(path, options)
     else:
-        frame, variables = read_text(path, _codec(encoding), decimal, verbatim)
+        frame, variables = read_text(path, options)
     return Opened(MemoryRows.of(frame), variables)
-
-
-def _codec(encoding: str | None) -> str | None:
-    """An encoding's standard name, which ReadStat knows too."""
-    try:
-        return encoding and codecs.lookup(encoding).name
-    except LookupError:
-        raise DataError(f'encoding={encoding!r} is not known. Try "utf-8" or "windows-1252".') from None
 
 
 def check_file(path: Path) -> None:
@@ -80,10 +65,13 @@ def check_file(path: Path) -> None:
         start = file.read(64)
     if not start:
         raise DataError(f"{path.name} is empty. Copy or download it again.")
+    # The format does not state its number of rows, but it does come in records of 80 bytes.
+    if extension == ".xpt" and start.startswith(b"HEADER") and path.stat().st_size % 80:
+        raise DataError(f"{path.name} is cut short. Copy or download it again.")
     for mark, (kind, *extensions) in _MARKS.items():
         if start.startswith(mark) and extension not in extensions:
             way_out = f"Rename it {path.stem}{extensions[0]}, or save" if extensions else "Save"
             raise DataError(
                 f"{path.name} is {kind}, whatever its name says. {way_out} "
- f"the data in it as a {extension} file."
+                f"the data in it as a {extension} file."
             )

@@ -42,7 +42,7 @@ class Metadata:
     sources: Sequence[str] = ()
     reasons: Mapping[str, str] = field(default_factory=dict)  # the stored column with each column's reasons
     reason_rows: Mapping[str, Mapping[str, Sequence[int]]] = field(default_factory=dict)  # or their rows
-    verbatim: Sequence[str] = ()  # text columns that are not to be typed
+    verbatim: Sequence[str] | None = None  # see Options
     sha256: str | None = None  # of the file beside it
 
     def to_json(self) -> str:
@@ -80,7 +80,9 @@ class Metadata:
             hidden = {stored: reasons_of(name) for name, stored in self.reasons.items()}
             rows = rows.select({name: hidden.get(name, name) for name in rows.schema})
         for name, positions in self.reason_rows.items():
-            why = pl.coalesce(pl.when(pl.col(ROW).is_in(at)).then(pl.lit(code)) for code, at in positions.items())
+            why = pl.coalesce(
+                pl.when(pl.col(ROW).is_in(at)).then(pl.lit(code)) for code, at in positions.items()
+            )
             rows = rows.with_columns([why.alias(reasons_of(name))])
         variables = {
             name: _restored(opened.variable(name), fields)
@@ -107,7 +109,9 @@ def differences(variable: Variable, held: Variable) -> dict[str, Any]:
     if "value_labels" in fields:
         fields["value_labels"] = list(variable.value_labels.items())  # JSON's keys are always text
     if not all(isinstance(code, int | float | str) for code in variable.order or ()):
-        raise DataError(f"The order of {variable.name} cannot be written. Make its dates or times text first.")
+        raise DataError(
+            f"The order of {variable.name} cannot be written. Make its dates or times text first."
+        )
     return fields
 
 

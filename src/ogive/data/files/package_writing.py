@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import string
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,14 @@ import polars as pl
 
 from ogive.data.files.contents import Contents
 from ogive.data.files.packages import SAS, SPSS, STATA, Package
-from ogive.errors import DataError
 
+_WRITERS = {
+    ".dta": "write_dta",
+    ".sav": "write_sav",
+    ".zsav": "write_sav",
+    ".por": "write_por",
+    ".xpt": "write_xport",
+}
 # The display formats of dates, datetimes and durations. Stata has none for the last.
 _FORMATS = {
     "Stata": ["%td", "%tc"],
@@ -26,6 +33,24 @@ _STATA_LONG = (-2_147_483_647, 2_147_483_620)  # "help data types"; higher value
 def write_package(contents: Contents, path: Path) -> None:
     import pyreadstat
 
+    refusals = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError)
+    try:
+        _write(contents, path)
+    except refusals as error:
+        # ReadStat does not say which column it refuses, so each is tried alone.
+        for name, variable in contents.variables.items():
+            try:
+                _write(
+                    replace(contents, frame=contents.frame[name].to_frame(), variables={name: variable}), path
+                )
+            except refusals as own:
+                raise contents.cannot(name, f"does not fit the format ({str(own).rstrip('.')})") from own
+        raise contents.cannot("the data", f"does not fit the format ({str(error).rstrip('.')})") from error
+
+
+def _write(contents: Contents, path: Path) -> None:
+    import pyreadstat
+
     extension = path.suffix.lower()
     package = {".dta": STATA, ".xpt": SAS}.get(extension, SPSS)
     columns, formats = _stored(contents, package)
@@ -34,21 +59,10 @@ def write_package(contents: Contents, path: Path) -> None:
         "variable_format": formats,
     }
     if extension == ".dta":
-        writer, options = pyreadstat.write_dta, options | _for_stata(contents, columns)
-    elif extension == ".xpt":
-        writer = pyreadstat.write_xport
-    elif extension == ".por":
-        writer = pyreadstat.write_por
-    else:
-        writer = pyreadstat.write_sav
+        options |= _for_stata(contents, columns)
+    elif extension in (".sav", ".zsav"):
         options |= {"compress": extension == ".zsav", **_for_spss(contents, columns)}
-    try:
-        writer(pl.DataFrame(columns), path, **options)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-        raise DataError(
-            f"Cannot write {contents.file}: {str(error).rstrip('.')}. Use data.rename to give each column a "
-            f"name that {package.name} allows, or write a .parquet file, which holds everything."
-        ) from error
+    getattr(pyreadstat, _WRITERS[extension])(pl.DataFrame(columns), path, **options)
 
 
 def _stored(contents: Contents, package: Package) -> tuple[dict[str, pl.Series], dict[str, str]]:
@@ -78,7 +92,7 @@ def _stored(contents: Contents, package: Package) -> tuple[dict[str, pl.Series],
 
 def _reasons(contents: Contents, name: str) -> dict[str, str | None]:
     """Each reason that a column has or declares, with its label."""
-    met = contents.reasons[name].drop_nulls().unique().sort() if name in contents.reasons else []
+    met = contents.reasons.get(name, pl.Series()).drop_nulls().unique().sort()
     return {**dict.fromkeys(met), **contents.variables[name].missing_labels}
 
 
@@ -92,7 +106,9 @@ def _for_stata(contents: Contents, columns: dict[str, pl.Series]) -> dict[str, A
     for name, variable in contents.variables.items():
         reasons, labels = _reasons(contents, name), dict(variable.value_labels)
         if columns[name].dtype == pl.String and (labels or name in contents.reasons):
-            raise contents.cannot(name, "is text with value labels or reasons, and Stata has those for numbers only")
+            raise contents.cannot(
+                name, "is text with value labels or reasons, and Stata has those for numbers only"
+            )
         if columns[name].dtype == pl.String:
             continue
         if not all(_STATA_LONG[0] <= code <= _STATA_LONG[1] and code == int(code) for code in labels):
@@ -108,7 +124,9 @@ def _for_stata(contents: Contents, columns: dict[str, pl.Series]) -> dict[str, A
         if reasons:
             missing[name] = list(letters.values())
         if name in contents.reasons:
-            cells = [letters[why] if why else value for value, why in zip(columns[name], contents.reasons[name])]
+            cells = [
+                letters[why] if why else value for value, why in zip(columns[name], contents.reasons[name])
+            ]
             columns[name] = pl.Series(name, cells, dtype=pl.Object)
     return {"variable_value_labels": value_labels, "missing_user_values": missing}
 
@@ -126,7 +144,9 @@ def _for_spss(contents: Contents, columns: dict[str, pl.Series]) -> dict[str, An
         labels = {code if is_text else float(code): text for code, text in variable.value_labels.items()}
         if reasons:
             if is_text and len(reasons) > 3:
-                raise contents.cannot(name, "is text with over three reasons for missing values, SPSS's limit")
+                raise contents.cannot(
+                    name, "is text with over three reasons for missing values, SPSS's limit"
+                )
             codes = {why: why for why in reasons} if is_text else _spss_codes(list(reasons), column, labels)
             for why, text in reasons.items():
                 if text or (not is_text and codes[why] != _as_number(why)):

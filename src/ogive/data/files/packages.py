@@ -12,12 +12,11 @@ from typing import Any
 
 import polars as pl
 
-from ogive.data.columns import Unsettled, reasons_of
+from ogive.data.columns import reasons_of
 from ogive.data.files.metadata import Opened
 from ogive.data.files.reading_errors import undecodable
 from ogive.errors import DataError
 from ogive.sources.memory import MemoryRows
-from ogive.sources.source import Rows
 from ogive.sources.stores import Store, widen
 from ogive.variables.variable import Variable, as_text
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from ogive.data.columns import Names, as_names, check_known
 from ogive.data.dataset import Data
 from ogive.data.files.formats import check_file, open_file
 from ogive.data.files.metadata import Metadata
+from ogive.data.files.options import Options
 from ogive.errors import DataError, check_choice
 from ogive.sources import journal
 
@@ -41,7 +43,7 @@ def read(
     try:
         check_file(path)
         metadata = Metadata.beside(path)
-        opened = open_file(path, names, encoding, sheet, decimal, metadata.verbatim)
+        opened = open_file(path, Options(_codec(encoding), sheet, decimal, metadata.verbatim), names)
     except OSError as error:
         raise DataError(f"{path} cannot be opened: {error.strerror or error}.") from error
     journal.note("read", path=path)
@@ -54,3 +56,11 @@ def read(
     data = data.select(names)
     data.variables(names)  # read now, so that a later change to the file does not matter
     return data
+
+
+def _codec(encoding: str | None) -> str | None:
+    """An encoding's standard name, which ReadStat knows too."""
+    try:
+        return encoding and codecs.lookup(encoding).name
+    except LookupError:
+        raise DataError(f'encoding={encoding!r} is not known. Try "utf-8" or "windows-1252".') from None

@@ -6,7 +6,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,6 +14,7 @@ from pathlib import Path
 import polars as pl
 
 from ogive.data.files import cells
+from ogive.data.files.options import Options
 from ogive.data.files.reading_errors import undecodable
 from ogive.errors import DataError
 from ogive.variables.variable import Variable
@@ -45,6 +46,11 @@ class Layout:
         return Layout(separator, header, line + bool(stated))
 
 
+def separator_of(path: Path) -> str:
+    """The one that Ogive writes."""
+    return "\t" if path.suffix.lower() == ".tsv" else ","
+
+
 def _first_rows(text: str, separator: str) -> list[tuple[list[str], int]]:
     """Each with the line on which it ends."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
@@ -66,26 +72,28 @@ def _is_one_column(rows: Sequence[Sequence[str]], separator: str) -> bool:
     """Whether the separator only stands inside some values, as in a single column of 12,5 and 9."""
     rows = [row for row in rows if row]
     numbers = separator == "," and all(re.fullmatch(r"[-\d]+(,\d+)?", ",".join(row)) for row in rows[1:])
-    return separator in ",;" and bool(rows) and len(rows[0]) == 1 and (numbers or 2 * _fit(rows) < len(rows) > 20)
+    return separator in ",;" and bool(rows) and len(rows[0]) == 1 and (numbers or 2 * _fit(rows) < len(rows))
 
 
-def read_text(
-    path: Path, encoding: str | None, decimal: str | None, verbatim: Collection[str]
-) -> tuple[pl.DataFrame, dict[str, Variable]]:
+def read_text(path: Path, options: Options) -> tuple[pl.DataFrame, dict[str, Variable]]:
     try:
-        text = path.read_text(encoding or "utf-8").removeprefix("\ufeff")
+        text = path.read_text(options.encoding or "utf-8").removeprefix("\ufeff")
     except UnicodeError as error:
-        raise undecodable(path, encoding) from error
+        raise undecodable(path, options.encoding) from error
     if "\0" in text[:1000]:
-        raise undecodable(path, encoding)
-    layout = Layout.of(path.name, text[:_HEAD])
+        raise undecodable(path, options.encoding)
+    if options.verbatim is None:
+        layout = Layout.of(path.name, text[:_HEAD])
+    else:
+        separator = separator_of(path)
+        layout = Layout(separator, *_first_rows(text[:_HEAD], separator)[0])
     *_, body = (text + "\n" * layout.lines).split("\n", layout.lines)
     del text
     grid = _grid(path.name, body[: -layout.lines], layout)
     names = cells.named(path.name, [*layout.header, *[None] * grid.width], grid)
     grid = pl.DataFrame({name: grid[key] for key, name in names.items()})
-    grid = grid.filter(cells.data_rows(path.name, grid))
-    return cells.typed(path.name, grid, decimal, layout.separator, verbatim)
+    grid = grid.filter(cells.data_rows(path.name, grid, options))
+    return cells.typed(path.name, grid, options, layout.separator)
 
 
 def _grid(file: str, body: str, layout: Layout) -> pl.DataFrame:

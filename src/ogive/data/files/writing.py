@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +15,10 @@ from ogive.data.files import cells, excel
 from ogive.data.files.contents import Contents
 from ogive.data.files.formats import open_file
 from ogive.data.files.metadata import Metadata, Opened, companion_of, differences, digest
+from ogive.data.files.options import Options
 from ogive.data.files.package_writing import write_package
 from ogive.data.files.parquet import write_parquet
+from ogive.data.files.text import separator_of
 from ogive.errors import DataError, listed
 from ogive.sources import journal
 from ogive.sources.source import HIDDEN
@@ -65,16 +68,24 @@ def _write_checked(contents: Contents, path: Path) -> Metadata:
     contents = replace(contents, frame=contents.frame.with_columns(texts))
     for column in contents.frame:
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-            raise contents.cannot(column.name, f"is of the type {column.dtype}, which the format does not have")
-    guarded = []
-    if extension in _GRIDS:
-        guarded = [safe for text in texts if (safe := cells.escaped(text, extension != ".xlsx")) is not None]
-        _write_grid(contents, contents.frame.with_columns(guarded), path)
-    else:
+            raise contents.cannot(
+                column.name, f"is of the type {column.dtype}, which the format does not have"
+            )
+    if extension not in _GRIDS:
         write_package(contents, path)
-    verbatim = tuple(column.name for column in guarded)
+        return _read_back(contents, path, None)
+    guarded = [safe for text in texts if (safe := cells.escaped(text, extension != ".xlsx")) is not None]
+    _write_grid(contents, contents.frame.with_columns(guarded), path)
+    if not guarded:
+        with suppress(DataError):  # most grids need no word on how to read them
+            return _read_back(contents, path, None)
+    return _read_back(contents, path, [column.name for column in guarded])
+
+
+def _read_back(contents: Contents, path: Path, verbatim: list[str] | None) -> Metadata:
+    extension = path.suffix.lower()
     try:
-        held = open_file(path, verbatim=verbatim)
+        held = open_file(path, Options(verbatim=verbatim))
     except DataError as error:
         raise DataError(f"Cannot write {path.name}, as it could not be read back: {error}") from error
     _check_values(contents, held, _ROUNDING.get(extension, 0.0))
@@ -98,7 +109,7 @@ def _write_grid(contents: Contents, frame: pl.DataFrame, path: Path) -> None:
             raise contents.cannot(column.name, "holds durations, which a text file has no way to write")
     # A row with nothing in it would be taken for a blank line.
     has_empty_row = frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
-    frame.write_csv(path, separator="," if extension == ".csv" else "\t", null_value="NA" * has_empty_row)
+    frame.write_csv(path, separator=separator_of(path), null_value="NA" * has_empty_row)
 
 
 def _check_values(contents: Contents, held: Opened, rounding: float) -> None:
