@@ -122,9 +122,10 @@ def _check_design(data: Data, ids: Sequence[str], step: str) -> None:
     """A design survives a reshape if it knows its units by their columns, and not by their rows."""
     if not ids:
         raise DataError(f'{step} needs the column that identifies a case, as in id="person".')
-    if data.design is not None and not data.design.survives_reshaping:
+    design = data.design
+    if design is not None and not (design.psu or (design.replicates and design.replicates.columns)):
         raise DesignError(
-            f"{step} changes what a row is, and this design counts or calibrates rows. Reshape first, then "
+            f"{step} changes what a row is, and the units of this design are rows. Reshape first, then "
             f"declare the design with the cases as its units: .survey(..., psu={ids[0]!r})."
         )
 
