@@ -46,7 +46,7 @@ def read(
         opened = open_file(path, Options(_codec(encoding), sheet, decimal, metadata.verbatim), names)
     except OSError as error:
         raise DataError(f"{path} cannot be opened: {error.strerror or error}.") from error
-    journal.note("read", path=path)
+    journal.note("file", path=path)
     opened = metadata.applied(opened)
     data = Data(opened.rows, opened.unsettled())
     data.sources = opened.sources
