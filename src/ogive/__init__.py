@@ -1,15 +1,18 @@
 """Statistical modelling of social survey data."""
 
-from polars import col
+# Each package's __all__ says what is public. "x as x" tells type checkers that a name is exported.
+from polars import col as col
 
 from ogive.data import *
-from ogive.errors import (
-    ConvergenceError,
-    DataError,
-    DesignError,
-    FormulaError,
-    OgiveError,
-    SeparationError,
-    UnsupportedError,
-)
+from ogive.errors import ConvergenceError as ConvergenceError
+from ogive.errors import DataError as DataError
+from ogive.errors import DesignError as DesignError
+from ogive.errors import FormulaError as FormulaError
+from ogive.errors import OgiveError as OgiveError
+from ogive.errors import SeparationError as SeparationError
+from ogive.errors import UnsupportedError as UnsupportedError
+from ogive.models import *
 from ogive.tables import *
+from ogive.workflow import *
+
+__version__ = "0.1.0"

@@ -1,1 +1,5 @@
 """Work on several models: comparison, imputation, sensitivity, reports and records."""
+
+from ogive.workflow.report import Report
+
+__all__ = ["Report"]

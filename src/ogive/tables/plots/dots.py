@@ -121,7 +121,8 @@ def comparison(table: Table, *, ax: Axes | Sequence[Axes] | None = None) -> Any:
     for panel, part in zip(grid, parts):
         estimate = part["estimate"].to_numpy()
         margin = table.stats["critical_value"] * part["std_error"].fill_null(0).to_numpy()
-        intervals = (estimate - margin, estimate + margin), part.select("conf_low", "conf_high").to_numpy().T
+        conventional = np.array([estimate - margin, estimate + margin])
+        intervals = conventional, part.select("conf_low", "conf_high").to_numpy().T
         handles = []
         for k, (low, high) in enumerate(intervals):
             look, at = style.series(k), np.arange(part.height) + 0.2 * k - 0.1
