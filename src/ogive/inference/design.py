@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 
 from ogive.errors import DesignError
 from ogive.inference.replicates import Replicates
+from ogive.inference.spread import Spread
 from ogive.inference.sums import Influence, unit_totals
 from ogive.inference.units import Units
 from ogive.numerics.arrays import Mask, Matrix, Vector, sum_by
@@ -28,6 +30,8 @@ class Design:
     lonely: str = "error"
     df: float | None = None
     replicates: Replicates | None = None
+    appended: str | None = None  # whether appended sources' strata are "apart" or "shared"
+    spread: Spread | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -58,10 +62,10 @@ class Design:
         return replace(first, units=Units.merged(strata, first.units.psu, first.units.fpc, tables), df=None)
 
     def weight(self, frame: pl.DataFrame) -> Vector:
-        total = np.ones(frame.height)
-        for name in self.weights:
-            total *= frame[name].cast(pl.Float64).to_numpy()
-        return total
+        if self.units.fpc and not self.weights:
+            return self.units.inverse_fractions[self.units.places(frame)]
+        stages = [frame.get_column(name).cast(pl.Float64).to_numpy() for name in self.weights]
+        return reduce(np.multiply, stages) if stages else np.ones(frame.height)
 
     def members(self, sample: Sample) -> Mask:
         """Which rows of the units' table hold someone in the sample."""

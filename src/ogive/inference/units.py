@@ -22,7 +22,7 @@ COUNT = HIDDEN + "count"
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """One stage of sampling: units drawn within parents, which are strata or the units of the stage before."""
+    """Units drawn within parents, which are strata or the units of the stage before."""
 
     first: Codes  # where each parent's rows of the table start
     starts: Codes  # and each unit's
@@ -41,8 +41,15 @@ class Units:
     table: pl.DataFrame  # a sorted row for each innermost unit (or stratum), with its count of rows
 
     @staticmethod
-    def learn(rows: Rows, strata: Sequence[str], psu: Sequence[str], fpc: Sequence[str]) -> Units:
-        psu = psu[: max(len(fpc), 1)]
+    def learn(
+        rows: Rows,
+        strata: Sequence[str],
+        psu: Sequence[str],
+        fpc: Sequence[str],
+        nullable: Sequence[str] = (),
+    ) -> Units:
+        # A stage with no fpc counts as drawn with replacement, so its variance includes that of later stages.
+        psu = psu[: len(fpc) + 1]
         names = list(dict.fromkeys([*strata, *psu, *fpc]))
 
         def tally(frame: pl.DataFrame) -> pl.DataFrame:
@@ -50,7 +57,19 @@ class Units:
                 return pl.DataFrame({COUNT: [frame.height]})
             return frame.group_by(names).len(COUNT)
 
-        return Units.merged(tuple(strata), tuple(psu), tuple(fpc), list(rows.blocks(names).each(tally)))
+        units = Units.merged(tuple(strata), tuple(psu), tuple(fpc), list(rows.blocks(names).each(tally)))
+        table = units.table
+        if not table[COUNT].sum():
+            raise DesignError("The data has no rows, so it can have no design. Check the filters before it.")
+        for name in names:
+            if table[name].has_nulls() and name not in nullable:
+                raise DesignError(
+                    f"{name} is missing in {table[COUNT].filter(table[name].is_null()).sum():,} rows, whose "
+                    "place in the design is then unknown. Fill it in, or drop them before .survey(): "
+                    f"data.complete({name!r})."
+                )
+        units.stages  # noqa: B018  (checks the fpc now)
+        return units
 
     @staticmethod
     def merged(
@@ -59,18 +78,9 @@ class Units:
         table = pl.concat(
             [pl.DataFrame(map(plain, t.get_columns())) for t in tallies], how="diagonal_relaxed"
         )
-        names, count = [name for name in table.columns if name != COUNT], pl.col(COUNT).cast(pl.Int64).sum()
-        table = table.group_by(names).agg(count).sort(*strata, *psu, *fpc) if names else table.select(count)
-        for name in names:
-            absent = table[name].is_null() | (table[name].dtype.is_float() and table[name].is_nan())
-            if absent.any():
-                raise DesignError(
-                    f"{name} is missing in {table[COUNT].filter(absent).sum():,} rows, whose place in the design "
-                    f"is then unknown. Fill it in, or drop them before .survey(): data.complete({name!r})."
-                )
-        units = Units(strata, psu, fpc, table)
-        units.stages  # noqa: B018  (checks the fpc now)
-        return units
+        names, count = list(dict.fromkeys([*strata, *psu, *fpc])), pl.col(COUNT).cast(pl.Int64).sum()
+        table = table.group_by(names).agg(count).sort(names) if names else table.select(count)
+        return Units(strata, psu, fpc, table)
 
     def renamed(self, names: Mapping[str, str]) -> Units:
         strata, psu, fpc = (
@@ -83,10 +93,10 @@ class Units:
     def _starts(self, depth: int) -> Codes:
         """Where the strata (0) or the units of a stage start in the table."""
         names = [*self.strata, *self.psu[:depth]]
-        changed = [
-            (self.table[name] != self.table[name].shift()).fill_null(True).to_numpy() for name in names
-        ]
-        return np.flatnonzero(np.any(changed, axis=0)) if names else np.zeros(1, np.intp)
+        changed = np.arange(self.table.height) == 0
+        for name in names:
+            changed |= self.table[name].ne_missing(self.table[name].shift()).to_numpy()
+        return np.flatnonzero(changed)
 
     @cached_property
     def stages(self) -> list[Stage]:
@@ -96,26 +106,31 @@ class Units:
             parent = np.searchsorted(first, starts, side="right") - 1
             rows = np.add.reduceat(self.table[COUNT].to_numpy(), first).astype(float)
             sampled = sum_by(parent, None, len(first)) if self.psu else rows
-            fraction = self._fraction(self.fpc[depth], first, sampled) if self.fpc else np.zeros(len(first))
+            fraction = (
+                self._fraction(depth, first, sampled) if depth < len(self.fpc) else np.zeros(len(first))
+            )
             stages.append(Stage(first, starts, parent, sampled, fraction))
         return stages
 
-    def _fraction(self, name: str, first: Codes, sampled: Vector) -> Vector:
+    def _fraction(self, depth: int, first: Codes, sampled: Vector) -> Vector:
+        name, parents = self.fpc[depth], [*self.strata, *self.psu[:depth]]
         if not self.table[name].dtype.is_numeric():
             raise DesignError(f"fpc={name!r} must hold numbers: population sizes, or sampling fractions.")
         given = self.table[name].cast(pl.Float64).to_numpy()
-        if np.any(np.minimum.reduceat(given, first) != np.maximum.reduceat(given, first)):
+        if np.any(varies := np.minimum.reduceat(given, first) != np.maximum.reduceat(given, first)):
             raise DesignError(
-                f"fpc={name!r} varies within a stratum. It must be the stratum's number of units."
+                f"fpc={name!r} varies within {self.name(first[varies][0], parents)}. It must be the number "
+                "of units that could have been sampled there, or the share that was."
             )
         fraction = given[first] if given.max() <= 1 else sampled / np.maximum(given[first], 1e-300)
         if np.any(wrong := (fraction > 1 + 1e-6) | (fraction < 0)):
             at = np.flatnonzero(wrong)[0]
             raise DesignError(
-                f"fpc={name!r} is {given[first][at]:g} in {self.name(first[at], self.strata)}, where "
-                f"{sampled[at]:,.0f} units were sampled. Give the number in the population, or the sampling fraction."
+                f"fpc={name!r} is {given[first][at]:g} in {self.name(first[at], parents)}, where "
+                f"{sampled[at]:,.0f} units were sampled. Give the number in the population, or the sampling "
+                "fraction."
             )
-        return np.minimum(fraction, 1.0)
+        return np.asarray(np.minimum(fraction, 1.0))
 
     def name(self, row: int, columns: Sequence[str]) -> str:
         return " ".join(f"{name} {as_text(self.table[name][int(row)])}" for name in columns) or "the sample"
@@ -124,13 +139,22 @@ class Units:
     def _lookup(self) -> Lookup:
         return Lookup(self.table.select(*dict.fromkeys([*self.strata, *self.psu])))
 
+    def places(self, frame: pl.DataFrame) -> Codes:
+        return self._lookup.find(frame) if self.strata or self.psu else np.zeros(frame.height, np.intp)
+
+    @cached_property
+    def inverse_fractions(self) -> Vector:
+        """The weight that the fpc implies for each row of the table."""
+        weights = np.ones(self.table.height)
+        for name, stage in zip(self.fpc, self.stages):
+            if not stage.fraction.all():
+                raise DesignError(f"fpc={name!r} is 0 in places, so it implies no weights. Give weights=.")
+            weights /= np.repeat(stage.fraction, np.diff(stage.first, append=len(weights)))
+        return weights
+
     def find(self, block: Block) -> Codes:
         """Each row's place in the table."""
-        if not self.strata and not self.psu:
-            return np.zeros(block.n, np.intp)
-        return block.columns.remember(
-            ("units", self.strata, self.psu), (), lambda: self._lookup.find(block.frame)
-        )
+        return block.columns.remember(("units", self.strata, self.psu), (), lambda: self.places(block.frame))
 
     def strata_with(self, members: Mask) -> Mask:
         """The strata that hold a member, given which rows of the table do."""
@@ -151,9 +175,9 @@ class Units:
                     self.name(row, [*self.strata, *self.psu[:depth]]) for row in stage.first[alone]
                 )
                 raise DesignError(
-                    f"There is only one {self.psu[depth] if self.psu else 'row'} in {where}, so its variance cannot "
-                    'be estimated. Merge it with a similar stratum, or declare the design with lonely="adjust". '
-                    "To study a subgroup, filter after .survey(), not before."
+                    f"There is only one {self.psu[depth] if self.psu else 'row'} in {where}, so its variance "
+                    "cannot be estimated. Merge it with a similar stratum, or declare the design with "
+                    'lonely="adjust". To study a subgroup, filter after .survey(), not before.'
                 )
             multiplier = reached * (1 - stage.fraction) * stage.sampled / np.maximum(stage.sampled - 1, 1)
             multiplier[(stage.sampled == 1) & ~(alone & (lonely == "adjust"))] = 0
