@@ -5,9 +5,22 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from ogive.errors import DataError
+
+_protected: ContextVar[Path | None] = ContextVar("protected", default=None)
+
+
+@contextmanager
+def protecting(folder: Path) -> Iterator[None]:
+    """Meanwhile the files in this folder stay as they are: a draft that would replace one is dropped."""
+    token = _protected.set(folder.resolve())
+    try:
+        yield
+    finally:
+        _protected.reset(token)
 
 
 @contextmanager
@@ -27,6 +40,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             draft = Path(folder, given.name)
             yield draft
             if target.exists():
+                if _protected.get() in target.parents:
+                    return
                 shutil.copymode(target, draft)
             draft.replace(target)
     except OSError as error:

@@ -120,6 +120,7 @@ def _joined(stacks: Mapping[str, Sequence[Table]], stats: Sequence[str]) -> Tabl
         level=everyone[0].level,
         labels=_merged_labels(everyone),
         parts=parts,
+        personal=any(one.personal for one in everyone),
         picture="ratios" if all(one.picture == "ratios" for one in everyone) else None,
         style=Style(
             rename={old: new for one in everyone for old, new in one.style.rename.items()},

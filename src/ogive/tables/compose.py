@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
+from ogive.sources import journal
 from ogive.tables.layout import Cell, Column, Layout, Number, Row, printable, text_of
 from ogive.tables.naming import Naming
 from ogive.tables.outline import Line, outline
@@ -59,7 +60,8 @@ def abridged(table: Table) -> Layout:
         frame = frame.head(kept)
     if height > most and table.style.keep is None:
         note = f"The first {kept} of {height:,} rows. Use .frame or .save() for them all."
-        table = replace(table, frame=frame, notes=[note, *table.notes])
+        with journal.listening(None):
+            table = replace(table, frame=frame, notes=[note, *table.notes])
     return _Composer(table, [abridged(part) for part in table.parts.values()]).layout()
 
 

@@ -59,10 +59,17 @@ def save_table(table: Table, path: str | os.PathLike[str]) -> None:
         draft.write_bytes(writers[suffix](layout))
 
 
+def render(document: Document, suffix: str) -> bytes:
+    if suffix == ".docx":
+        from ogive.tables.writers import word
+
+        return word.render(document)
+    from ogive.tables.writers import html
+
+    return html.render(document)
+
+
 def save_document(document: Document, path: str | os.PathLike[str]) -> None:
-    if extension(path, DOCUMENTS) == ".docx":
-        from ogive.tables.writers.word import render
-    else:
-        from ogive.tables.writers.html import render
+    suffix = extension(path, DOCUMENTS)
     with replacing(path) as draft:
-        draft.write_bytes(render(document))
+        draft.write_bytes(render(document, suffix))

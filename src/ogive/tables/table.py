@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 import polars as pl
 
 from ogive.errors import DataError, UnsupportedError, listed, suggestion
+from ogive.sources import journal
 from ogive.tables.compose import abridged, numeric_columns
 from ogive.tables.labels import Labels
 from ogive.tables.naming import Naming
@@ -42,6 +43,10 @@ class Table:
     # The name of one of the pictures in tables/plots, or a function that draws this table.
     picture: str | Callable[..., Any] | None = None
     style: Style = field(default_factory=Style)
+    personal: bool = False  # its rows are single respondents', so a replication record keeps only summaries
+
+    def __post_init__(self) -> None:
+        journal.note("table", table=self)
 
     def __repr__(self) -> str:
         from ogive.tables.writers import text
@@ -91,7 +96,8 @@ class Table:
         """
         from ogive.tables.plots import draw
 
-        return draw(self, options)
+        with journal.listening(None):
+            return draw(self, options)
 
     def format(
         self,

@@ -71,11 +71,15 @@ class Report:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as `.docx`, or as `.html` with its figures inside it."""
+        save_document(self.document(), path)
+
+    def document(self) -> Document:
+        """The report laid out, as the writers take it."""
         blocks: list[Layout | Picture | Prose] = [
             laid_out(replace(content, title=caption)) if isinstance(content, Table) else content
             for content, caption in self.items
         ]
-        save_document(Document(printable(self.title), blocks, numbered=True), path)
+        return Document(printable(self.title), blocks, numbered=True)
 
 
 def _picture(item: object, caption: str) -> Picture:
