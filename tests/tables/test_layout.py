@@ -218,3 +218,27 @@ def test_anything_with_coefficients_and_statistics_is_a_column(coefficients):
         og.table([Model()], stats=["AIC"])
     with pytest.raises(og.DataError, match="'A' is a float"):
         og.table({"A": 1.5})
+
+
+def test_a_row_takes_the_first_pattern_that_it_has_the_numbers_for():
+    frame = pl.DataFrame(
+        {
+            "row": ["Age", "Men"],
+            "mean": [41.25, None],
+            "sd": [9.5, None],
+            "n": [90, 30],
+            "proportion": [None, 1 / 3],
+        }
+    )
+    text = str(
+        Table(frame=frame, keys=["row"]).format(digits=2, cell="{mean} ({sd}) | {n} ({proportion:.1%})")
+    )
+    assert "Mean (SD) or N (%)" in text
+    assert [line.split()[1:] for line in text.splitlines()[3:5]] == [["41.25", "(9.50)"], ["30", "(33.3%)"]]
+
+
+def test_totals_are_printed_but_stay_out_of_the_frame():
+    frame = pl.DataFrame({"sex": ["Men", "Women"], "n": [4, 7]})
+    table = Table(frame=frame, keys=["sex"], printed=frame.vstack(pl.DataFrame({"sex": "Total", "n": [11]})))
+    assert str(table).splitlines()[-2].split() == ["Total", "11"]
+    assert table.frame.height == 2

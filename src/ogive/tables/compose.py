@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from itertools import zip_longest
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -32,23 +33,43 @@ class _Field(NamedTuple):
     """One printed column, before it is repeated for each value of `across`."""
 
     heading: str
-    lines: Sequence[Template]
+    patterns: Sequence[Sequence[Template]]  # alternatives, each with a template for each line
 
     @property
     def names(self) -> list[str]:
-        return [piece.name for line in self.lines for piece in line if isinstance(piece, Slot)]
+        return [name for lines in self.patterns for name in _names(lines)]
+
+    def lines(self, record: Record) -> Sequence[Template]:
+        """The first pattern for which the record has every number, else its first number."""
+        if len(self.patterns) == 1:
+            return self.patterns[0]
+        return min(self.patterns, key=lambda lines: _lacking(record, _names(lines)))
+
+
+def _names(lines: Sequence[Template]) -> list[str]:
+    return [piece.name for line in lines for piece in line if isinstance(piece, Slot)]
+
+
+def _lacking(record: Record, names: Sequence[str]) -> tuple[bool, bool]:
+    return is_missing(record[names[0]]), any(is_missing(record[name]) for name in names)
 
 
 def numeric_columns(table: Table) -> list[str]:
     return [name for name, kind in table.frame.schema.items() if kind.is_numeric() or kind == pl.Null]
 
 
+def _as_printed(table: Table) -> Table:
+    with journal.listening(None):
+        return table if table.printed is None else replace(table, frame=table.printed, printed=None)
+
+
 def compose(table: Table) -> Layout:
-    return _Composer(table, [compose(part) for part in table.parts.values()]).layout()
+    return _Composer(_as_printed(table), [compose(part) for part in table.parts.values()]).layout()
 
 
 def abridged(table: Table) -> Layout:
     """The layout for a screen, with only the start of a very long table."""
+    table = _as_printed(table)
     names = [key for key in table.keys if key != table.across]
     most, kept = (1000, 50) if "term" in names or "variable" in names else (200, 20)
     frame, height = table.frame, table.frame.height
@@ -90,7 +111,8 @@ class _Composer:
             (c, field)
             for c in across
             for field in fields
-            if field.names[0] == "estimate" or any(r[field.names[0]] is not None for r in records[c])
+            if field.names[0] == "estimate"
+            or any(r[_names(field.lines(r))[0]] is not None for r in records[c])
         ]
         columns = [Column(naming.heading(key)) for key in self.outline.keys]
         columns += [self._column(c, field, alone=len(fields) == 1) for c, field in placed]
@@ -118,21 +140,27 @@ class _Composer:
         fields, names = [], list(self.shown)
         if self.cell is not None:
             field = _Field("", read_cell(self.cell, self.numeric))
-            fields.append(field._replace(heading=self._described(field.lines)))
+            fields.append(field._replace(heading=self._described(field.patterns)))
             replaced = {*field.names, *(_INFERENCE if "estimate" in field.names else ())}
             names = [name for name in names if name not in replaced]
         for name in names:
             stem, _, end = name.rpartition("_")
             low, high = f"{stem}_low", f"{stem}_high"
             if end not in ("low", "high") or not {low, high} <= set(names) & set(self.numeric):
-                fields.append(_Field(self.naming.heading(name), [(Slot(name),)]))
+                fields.append(_Field(self.naming.heading(name), [[(Slot(name),)]]))
             elif end == "low":
-                fields.append(_Field(self.naming.interval(stem), [("[", Slot(low), ", ", Slot(high), "]")]))
+                fields.append(_Field(self.naming.interval(stem), [[("[", Slot(low), ", ", Slot(high), "]")]]))
         return fields
 
-    def _described(self, lines: Sequence[Template]) -> str:
+    def _described(self, patterns: Sequence[Sequence[Template]]) -> str:
         """A cell's pattern in words: "Log odds (SE)"."""
-        text = " ".join("".join(p if isinstance(p, str) else f"{{{p.name}}}" for p in line) for line in lines)
+
+        def worded(piece: str | Slot) -> str:
+            if isinstance(piece, str):
+                return piece
+            return "%" if piece.name == "proportion" and piece.spec.endswith("%") else f"{{{piece.name}}}"
+
+        text = " or ".join(" ".join("".join(map(worded, line)) for line in lines) for lines in patterns)
         text = text.replace("{conf_low}, {conf_high}", self.naming.interval("conf"))
         for name in self.numeric:
             text = text.replace(f"{{{name}}}", self._number_heading(name))
@@ -144,7 +172,11 @@ class _Composer:
         return f"{self.naming.interval(stem)}, {bound}" if bound else self.naming.heading(name)
 
     def _column(self, across: Any, field: _Field, alone: bool) -> Column:
-        numbers = tuple(self._number_heading(name) for name in field.names if name in self.numeric)
+        places = zip_longest(*map(_names, field.patterns))
+        headings = (
+            [self._number_heading(name) for name in place if name in self.numeric] for place in places
+        )
+        numbers = tuple(" or ".join(dict.fromkeys(heading)) for heading in headings if heading)
         if self.table.across is None:
             return Column(field.heading, numbers=numbers)
         value = self.naming.value(self.table.across, across)
@@ -164,17 +196,17 @@ class _Composer:
             if key in self.numeric and line.stub[j] and not is_missing(named.get(key)):
                 stub[j] = (Number(named[key], line.stub[j]),)
         rows = []
-        for k in range(max((len(field.lines) for _, field in placed), default=1)):
+        for k in range(max((len(lines) for _, field in placed for lines in field.patterns), default=1)):
             cells: list[Cell] = []
             for position, (c, field) in enumerate(placed):
                 record, first = line.records.get(c), position == 0 or placed[position - 1][0] != c
                 if c in line.reference and (first or field.names[0] in _INFERENCE):
                     cells.append(("ref.",) if first and not k else ())
-                elif record is None or k >= len(field.lines):
+                elif record is None or k >= len(lines := field.lines(record)):
                     cells.append(())
                 else:
                     stars = self._stars(c, record) if not k and field.names[0] == "estimate" else ""
-                    cells.append(self._cell(field.lines[k], record, rounding[c], stars))
+                    cells.append(self._cell(lines[k], record, rounding[c], stars))
             if not k or any(cells):
                 rows.append(Row([()] * len(stub) + cells if k else stub + cells, indent=line.indent))
         return rows

@@ -37,11 +37,16 @@ class Slot(NamedTuple):
 Template = tuple[str | Slot, ...]
 
 
-def read_cell(cell: str, columns: Collection[str]) -> list[Template]:
+def read_cell(cell: str, columns: Collection[str]) -> list[list[Template]]:
+    """Each of a cell's alternative patterns, which " | " parts."""
+    return [_read_pattern(pattern, columns) for pattern in str(cell).split(" | ")]
+
+
+def _read_pattern(cell: str, columns: Collection[str]) -> list[Template]:
     """A pattern such as "{estimate} ({std_error})", with one template for each of its lines."""
     example = 'Write it like cell="{estimate} ({std_error})" or cell="{estimate:.1%}".'
     templates = []
-    for line in str(cell).replace("{stars}", "").split("\n"):
+    for line in cell.replace("{stars}", "").split("\n"):
         try:
             parsed = list(Formatter().parse(line))
         except ValueError as error:

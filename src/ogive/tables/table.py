@@ -43,6 +43,7 @@ class Table:
     # The name of one of the pictures in tables/plots, or a function that draws this table.
     picture: str | Callable[..., Any] | None = None
     style: Style = field(default_factory=Style)
+    printed: pl.DataFrame | None = None  # laid out in place of the frame: the same rows, with totals
     personal: bool = False  # its rows are single respondents', so a replication record keeps only summaries
 
     def __post_init__(self) -> None:
@@ -120,6 +121,7 @@ class Table:
             digits: Decimals for every measurement, or by name: `{"estimate": 2, "bic": 0}`.
             stars: `True` for 0.05, 0.01 and 0.001; other thresholds; or marks, `{0.1: "†", 0.05: "*"}`.
             cell: Several numbers in one cell: `"{estimate} ({std_error})"`. A line break stacks them.
+                Of patterns parted by `" | "`, a row takes the first for which it has the numbers.
             keep: The terms or variables to show, in order, by name or label.
             rename: New text for any term, variable, column or statistic, by name or label.
             title: The caption.
