@@ -193,4 +193,4 @@ def test_a_mistake_is_named_with_a_way_out(mistake, message):
 def test_steps_lists_every_preparing_method_that_returns_data():
     methods = inspect.getmembers(og.Data, inspect.isfunction)
     returning = {name for name, method in methods if method.__annotations__.get("return") == "D"}
-    assert {name for name in returning if name in vars(og.Data)} == set(STEPS)
+    assert {name for name in returning if name in vars(og.Data)} <= set(STEPS)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from ogive.data.columns import check_free
+from ogive.data.columns import check_free, check_in_memory
 from ogive.data.dataset import Data, as_data
 from ogive.data.pooling import Column, absent, columns_of, pooled, rebuilt
 from ogive.errors import DataError, DesignError, UnsupportedError, check_choice, listed
@@ -37,6 +37,9 @@ def append(
         raise DataError(f"Two of the sources have the same name: {listed(sources)}. Give each its own.")
     for name, part in parts.items():
         check_free(part, [into])
+        check_in_memory(
+            part, "og.append", "Files with the same columns are pooled by og.scan([first, second])."
+        )
         if len(part.completed) > 1:
             raise UnsupportedError(f"{name} is imputed, and cannot be appended. Append first, then impute.")
     design = _pooled_design(parts, into, strata == "shared")
@@ -52,6 +55,7 @@ def append(
     data = rebuilt(Data(pl.DataFrame()), columns).with_design(design)
     earlier = dict.fromkeys(name for part in parts.values() for name in part.sources)
     data.sources = (*earlier, *([] if strata == "shared" else [into]))
+    data.appended = True
     return data
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
-from ogive.errors import DataError, DesignError, suggestion
+from ogive.errors import DataError, DesignError, UnsupportedError, suggestion
 from ogive.sources.source import HIDDEN, Rows
+from ogive.sources.streams import StreamRows
 from ogive.variables.levels import plain
 from ogive.variables.lookup import distinct, merge_distinct
 from ogive.variables.variable import Variable, as_text
@@ -95,27 +96,49 @@ def check_changeable(data: Data, names: Iterable[str], change: str = "overwritte
             )
 
 
+def check_in_memory(data: Data, step: str, other_way: str = "") -> None:
+    if isinstance(data.rows, StreamRows):
+        raise UnsupportedError(
+            f"{step} rebuilds every row and column, and scanned or Dask data is never held whole. Bring what "
+            f"it needs into memory first: data.filter(...).select(...).load(). {other_way}".rstrip()
+        )
+
+
 def is_text(dtype: pl.DataType) -> bool:
     return dtype == pl.String or isinstance(dtype, pl.Categorical | pl.Enum)
 
 
-def count(rows: Rows) -> int:
-    return rows.blocks([]).sum(lambda block: block.height)
-
-
 def distinct_values(rows: Rows, name: str) -> pl.Series:
     """A column's distinct values that are not missing, sorted."""
-    found = merge_distinct(rows.blocks([name]).each(lambda block: distinct(plain(block[name]).to_frame())))
-    return found.to_series().drop_nulls().sort()
+    return _merged(rows.blocks([name]).each(lambda block: _distinct(block[name])))
+
+
+def _distinct(column: pl.Series) -> pl.Series:
+    return distinct(plain(column).to_frame()).to_series().drop_nulls()
+
+
+def _merged(parts: Iterable[pl.Series]) -> pl.Series:
+    return merge_distinct(part.to_frame() for part in parts).to_series().sort()
+
+
+def _enough(labels: Mapping[Any, str], values: pl.Series) -> pl.Series:
+    """Of distinct values, those with a label and the lowest of the others."""
+    if len(values) <= _ENOUGH_VALUES + 2 * len(labels):
+        return values
+    is_labelled = values.is_in(codes_as(labels, values.dtype).implode())
+    return values.filter(is_labelled).append(
+        values.filter(~is_labelled).bottom_k(_ENOUGH_VALUES + len(labels))
+    )
+
+
+def telling_values(rows: Rows, name: str, labels: Mapping[Any, str]) -> pl.Series:
+    """Enough of a labelled column's distinct values to judge it, however many there are."""
+    return _merged(rows.blocks([name]).each(lambda block: _enough(labels, _distinct(block[name]))))
 
 
 def judged(variable: Variable, values: pl.Series) -> Variable:
-    """A labelled variable, settled on its sorted distinct values."""
-    if len(values) > _ENOUGH_VALUES + 2 * len(variable.value_labels):
-        is_labelled = values.is_in(codes_as(variable.value_labels, values.dtype).implode())
-        bare = values.filter(~is_labelled).head(_ENOUGH_VALUES + len(variable.value_labels))
-        values = values.filter(is_labelled).append(bare)
-    return variable.judged(values.to_list())
+    """A labelled variable, settled on its distinct values."""
+    return variable.judged(_enough(variable.value_labels, values).sort().to_list())
 
 
 def codes_as(codes: Iterable[Any], dtype: pl.DataType) -> pl.Series:
@@ -151,7 +174,8 @@ class Unsettled:
 
     @cached_property
     def variable(self) -> Variable:
-        return judged(self.labelled, distinct_values(self.rows, self.labelled.name)).without(self.removed)
+        values = telling_values(self.rows, self.labelled.name, self.labelled.value_labels)
+        return judged(self.labelled, values).without(self.removed)
 
     def without(self, codes: Iterable[Any]) -> Unsettled:
         return replace(self, removed=(*self.removed, *codes))

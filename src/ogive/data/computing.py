@@ -18,7 +18,6 @@ from ogive.data.columns import (
     check_known,
     codes_as,
     comparable,
-    count,
     is_text,
     quoted,
     reasons_of,
@@ -102,7 +101,7 @@ def complete(data: D, *columns: Names) -> D:
 def _kept(data: D, condition: pl.Expr, step: str, reason: str) -> D:
     rows = data.rows.filter(condition)
     if journal.active():
-        journal.note("rows", step=step, reason=reason, before=count(data.rows), after=count(rows))
+        journal.note("rows", step=step, reason=reason, before=data.rows.height, after=rows.height)
     return data.with_rows(rows)
 
 

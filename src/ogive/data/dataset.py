@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import polars as pl
 
 from ogive.data import computing, inventory, joining, labelling, recoding, reshaping, selecting
-from ogive.data.columns import Unsettled, check_known, count
+from ogive.data.columns import Unsettled, check_known
 from ogive.data.describing import Describing
 from ogive.data.files import writing
 from ogive.data.frames import rows_of
@@ -18,6 +18,7 @@ from ogive.errors import DataError, listed
 from ogive.inference.design import Design
 from ogive.sources.memory import MemoryRows
 from ogive.sources.source import HIDDEN, Rows
+from ogive.sources.streams import StreamRows
 from ogive.variables.variable import Variable
 
 T = TypeVar("T")
@@ -27,6 +28,7 @@ STEPS = (
     *("filter", "complete", "with_columns", "select", "drop", "rename"),
     *("label", "order", "categorical", "numeric", "set_missing", "keep_codes"),
     *("recode", "cut", "join", "lag", "to_long", "to_wide", "collapse"),
+    *("survey", "replicate", "poststratify", "rake"),
 )
 
 
@@ -45,6 +47,7 @@ class Data(Describing):
     def __init__(self, frame: Any, variables: Mapping[str, Variable | Unsettled] | None = None) -> None:
         if isinstance(frame, Data):
             self.rows, self.design, self.sources = frame.rows, frame.design, frame.sources
+            self.appended = frame.appended
             self._variables = {**frame._variables, **(variables or {})}
         else:
             self.rows, declared = rows_of(frame)
@@ -81,7 +84,7 @@ class Data(Describing):
     @property
     def height(self) -> int:
         """The number of rows."""
-        return count(self.rows)
+        return self.rows.height
 
     @property
     def frame(self) -> pl.DataFrame:
@@ -109,6 +112,10 @@ class Data(Describing):
     def completed(self) -> tuple[Data, ...]:
         """The data sets whose estimates are pooled: this one alone, unless it is imputed."""
         return (self,)
+
+    def load(self) -> Self:
+        """Scanned or Dask data in memory, with its labels and design. Filter and select it first."""
+        return self.with_rows(self.rows.in_memory()) if isinstance(self.rows, StreamRows) else self
 
     def declared(self, name: str) -> Variable | Unsettled:
         """What is known of a column without reading it."""

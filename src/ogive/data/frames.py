@@ -12,6 +12,7 @@ from ogive.errors import DataError, listed
 from ogive.sources.memory import MemoryRows
 from ogive.sources.source import Rows
 from ogive.sources.stores import Store, wide_type, widen
+from ogive.sources.streams import StreamRows
 from ogive.variables.variable import Variable
 
 # What pandas.api.types.infer_dtype finds in a column of objects.
@@ -38,8 +39,13 @@ def rows_of(frame: Any) -> tuple[Rows, Mapping[str, Variable]]:
     if isinstance(frame, pl.DataFrame):
         return MemoryRows.of(frame), {}
     if library in ("pandas", "geopandas") and hasattr(frame, "columns"):
-        store = _PandasStore(frame)
+        store = PandasStore(frame)
         return MemoryRows.of(store), store.variables
+    if library in ("dask", "dask_expr") and hasattr(frame, "columns") and frame.ndim == 2:
+        from ogive.data.partitions import DaskOrigin
+
+        origin = DaskOrigin(frame)
+        return StreamRows.of(origin), origin.variables
     if isinstance(frame, Mapping) or hasattr(frame, "__arrow_c_stream__"):
         try:
             return MemoryRows.of(pl.DataFrame(frame)), {}
@@ -51,7 +57,9 @@ def rows_of(frame: Any) -> tuple[Rows, Mapping[str, Variable]]:
     )
 
 
-class _PandasStore(Store):
+class PandasStore(Store):
+    """The columns of a pandas frame, each converted when it is first used."""
+
     def __init__(self, frame: Any) -> None:
         import pandas as pd
 

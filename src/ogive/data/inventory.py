@@ -60,9 +60,11 @@ def _tally(data: Data, variable: Variable) -> _Tally:
         else []
     )
 
+    reason = reasons(data.rows, name).alias(name)
+
     def count(block: pl.DataFrame) -> tuple[list[pl.DataFrame], ...]:
         shown = block.filter(is_listed).select(value=value)
-        why = block.filter(value.is_null()).with_columns(reasons(data.rows, name).alias(name))
+        why = block.filter(value.is_null()).with_columns(reason)
         tallies = (part.to_series().alias("value").value_counts(name="n") for part in (shown, why[[name]]))
         return *([tally] for tally in tallies), [block.select(other.len().alias("n"), *ends)]
 

@@ -9,9 +9,10 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from ogive.data.columns import D, Names, as_names, check_free, check_known, quoted
+from ogive.data.columns import D, Names, as_names, check_free, check_in_memory, check_known, quoted
 from ogive.data.pooling import Column, check_labels_agree, columns_of, rebuilt, sort_of
 from ogive.errors import DataError, DesignError, check_choice, listed
+from ogive.numerics.arrays import Codes
 from ogive.sources.source import HIDDEN, Rows
 from ogive.variables.levels import plain
 
@@ -52,6 +53,8 @@ def join(data: D, other: Any, on: Names, validate: Literal["m:1", "1:1", "1:m"] 
         raise DesignError(
             'validate="1:m" would repeat the design\'s rows. Join first, then call .survey(...).'
         )
+    if validate == "1:m":
+        check_in_memory(data, 'A join with validate="1:m"', "Or join the other way round.")
     theirs = columns_of(right, right.columns)
     for mine in data.variables(keys):
         check_labels_agree(mine.name, {"this data": mine, "the data to join": theirs[mine.name].variable})
@@ -146,11 +149,16 @@ def _located(rows: Rows, keys: Sequence[pl.Expr], index: pl.DataFrame) -> Rows:
     return rows.with_columns([pl.struct(keys).map_batches(find, pl.Int64, is_elementwise=True).alias(_AT)])
 
 
+def _tally(block: pl.DataFrame) -> tuple[Codes, int, int]:
+    at = block[_AT]
+    return at.drop_nulls().unique().to_numpy(), at.count(), at.null_count()
+
+
 def _counts(rows: Rows, height: int) -> dict[str, int]:
     used, both, left_only = np.zeros(height, bool), 0, 0
-    for at in rows.blocks([_AT]).each(lambda block: block[_AT]):
-        used[at.drop_nulls().to_numpy()] = True
-        both, left_only = both + at.count(), left_only + at.null_count()
+    for at, found, lost in rows.blocks([_AT]).each(_tally):
+        used[at] = True
+        both, left_only = both + found, left_only + lost
     return {"both": both, "left_only": left_only, "right_only": height - int(used.sum())}
 
 

@@ -24,6 +24,7 @@ from ogive.data.columns import (
     quoted,
     reasons,
     reasons_of,
+    telling_values,
 )
 from ogive.errors import DataError, listed, suggestion
 from ogive.sources.memory import MemoryRows
@@ -93,7 +94,7 @@ def label(data: D, column: str, text: str | None = None, values: Mapping[Any, st
                     "of its codes. Give values={code: label}, with the code first."
                 )
         variable = replace(variable, value_labels={**variable.value_labels, **labels})
-        observed = distinct_values(data.rows, column)
+        observed = telling_values(data.rows, column, variable.value_labels)
         if all(code in variable.value_labels for code in observed):
             variable = replace(variable, kind="category")
         variable = judged(variable, observed)
@@ -180,7 +181,7 @@ def set_missing(data: D, codes: Any, columns: Names | None = None) -> D:
         if len(held) and not (dtype == pl.Boolean and columns is None):
             value = comparable(name, dtype)
             reason = value.replace_strict(held, [as_text(code) for code in held], default=None)
-            expressions[name] = pl.when(~value.is_in(held.implode())).then(pl.col(name))
+            expressions[name] = pl.when(~value.is_in(held.to_list())).then(pl.col(name))
             expressions[reasons_of(name)] = pl.coalesce(reason, reasons(data.rows, name))
             variables[name] = data.declared(name).without(held.to_list())
     for word in unused:

@@ -65,9 +65,12 @@ def sort_of(dtype: pl.DataType) -> str:
     return "text" if is_text(dtype) else str(dtype)
 
 
-def check_labels_agree(name: str, sources: Mapping[str, Variable]) -> None:
+def check_labels_agree(name: str, sources: Mapping[str, Variable], way_out: str = "") -> None:
     """Refuse sources that give one code two labels, or one label different codes."""
-    way_out = f"Make them agree first, with .recode({name!r}, {{...}}) or .label({name!r}, values={{...}})."
+    way_out = (
+        way_out
+        or f"Make them agree first, with .recode({name!r}, {{...}}) or .label({name!r}, values={{...}})."
+    )
     by_code: dict[Any, tuple[str, str]] = {}
     by_label: dict[str, tuple[set[Any], str]] = {}
     for source, variable in sources.items():
@@ -106,7 +109,7 @@ def pooled(name: str, parts: Mapping[str, Column]) -> Column:
         Variable.of_type(name, values.dtype),
         label=next((v.label for v in variables if v.label), None),
         value_labels={code: text for v in reversed(variables) for code, text in v.value_labels.items()},
-        order=_pooled_order(name, sources),
+        order=pooled_order(name, sources),
         missing_labels=missing_labels,
         codes_kept=any(v.codes_kept for v in variables) and not any(v.doubtful for v in variables),
         computed_from=next((v.computed_from for v in variables if v.computed_from), None),
@@ -126,34 +129,53 @@ def pooled(name: str, parts: Mapping[str, Column]) -> Column:
     return Column(variable, values, why)
 
 
-def _concatenated(name: str, parts: Mapping[str, pl.Series]) -> pl.Series:
-    # A column with no values says nothing by its type.
-    typed = {source: part for source, part in parts.items() if part.null_count() < len(part)}
-    typed = typed or dict([next(item for item in parts.items() if item[1].dtype != pl.Null)])
-    sorts = {sort_of(part.dtype): source for source, part in typed.items()}
+def common_type(name: str, types: Mapping[str, pl.DataType], way_out: str) -> pl.DataType:
+    """The type that holds every source's values. Null, the type of no values, goes with any."""
+    sorts: dict[str, str] = {}
+    for source, dtype in types.items():
+        if dtype != pl.Null:
+            sorts.setdefault(sort_of(dtype), source)
     if len(sorts) > 1:
         raise DataError(
-            f"{name} holds {' but '.join(f'{sort} in {source}' for sort, source in sorts.items())}. "
-            f"Make them alike first, with .numeric({name!r}) or .recode({name!r}, {{...}})."
+            f"{name} holds {' but '.join(f'{sort} in {source}' for sort, source in sorts.items())}. {way_out}"
         )
-    dtype = next(iter(typed.values())).dtype
-    if any(part.dtype != dtype for part in typed.values()):
-        empty = [plain(part.head(0)).alias(name).to_frame() for part in typed.values()]
-        dtype = pl.concat(empty, how="vertical_relaxed").dtypes[0]
-    cast = []
-    for source, part in parts.items():
-        cast.append(
-            part.cast(dtype) if source in typed else pl.repeat(None, len(part), dtype=dtype, eager=True)
+    found = list(dict.fromkeys(dtype for dtype in types.values() if dtype != pl.Null)) or [pl.Null()]
+    if len(found) == 1:
+        return found[0]
+    empty = [plain(pl.Series(name, dtype=dtype)).to_frame() for dtype in found]
+    return pl.concat(empty, how="vertical_relaxed").dtypes[0]
+
+
+def exact_cast(part: pl.Series, dtype: pl.DataType, source: str) -> pl.Series:
+    """A source's values in the common type."""
+    if part.dtype == dtype:
+        return part
+    cast = part.cast(dtype)
+    if part.dtype.is_integer() and dtype.is_float() and (cast.cast(part.dtype, strict=False) != part).any():
+        raise DataError(
+            f"{part.name} holds whole numbers in {source} that are too long to pool with fractions. If they "
+            "are ids, make them whole numbers or text in every source."
         )
-        if part.dtype.is_integer() and dtype.is_float() and (cast[-1].cast(part.dtype) != part).any():
-            raise DataError(
-                f"{name} holds whole numbers in {source} that are too long to pool with fractions. If they "
-                "are ids, make them whole numbers or text in every source."
-            )
+    return cast
+
+
+def _concatenated(name: str, parts: Mapping[str, pl.Series]) -> pl.Series:
+    # A column with no values says nothing by its type.
+    types = {source: part.dtype for source, part in parts.items() if part.null_count() < len(part)}
+    types = types or dict([next((s, part.dtype) for s, part in parts.items() if part.dtype != pl.Null)])
+    dtype = common_type(
+        name, types, f"Make them alike first, with .numeric({name!r}) or .recode({name!r}, {{...}})."
+    )
+    cast = [
+        exact_cast(part.alias(name), dtype, source)
+        if source in types
+        else pl.repeat(None, len(part), dtype=dtype, eager=True)
+        for source, part in parts.items()
+    ]
     return pl.concat(cast, rechunk=True).alias(name)
 
 
-def _pooled_order(name: str, sources: Mapping[str, Variable]) -> tuple[Any, ...] | None:
+def pooled_order(name: str, sources: Mapping[str, Variable]) -> tuple[Any, ...] | None:
     orders = {source: variable.order for source, variable in sources.items() if variable.order is not None}
     if not orders:
         return None

@@ -225,7 +225,7 @@ def cut(
             f"{len(edges)} breaks cut {column} into {len(edges) - 1} bands. Give each its own label."
         )
     value = pl.col(column)
-    outside = value.filter(~value.is_between(edges[0], edges[-1], closed="left")).unique()
+    outside = value.filter(~value.is_between(edges[0], edges[-1], closed="left")).unique().sort().head(9)
     found = data.rows.blocks([column]).sum(lambda block: block.select(outside).to_series().to_list())
     if found:
         raise DataError(

@@ -10,7 +10,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from ogive.data.columns import D, Names, as_names, check_changeable, check_free, check_known, quoted
+from ogive.data.columns import (
+    D,
+    Names,
+    as_names,
+    check_changeable,
+    check_free,
+    check_in_memory,
+    check_known,
+    quoted,
+)
 from ogive.data.computing import as_expressions, explained
 from ogive.data.joining import check_unique
 from ogive.data.pooling import Column, absent, columns_of, pooled, rebuilt
@@ -122,6 +131,7 @@ def _check_design(data: Data, ids: Sequence[str], step: str) -> None:
     """A design survives a reshape if it knows its units by their columns, and not by their rows."""
     if not ids:
         raise DataError(f'{step} needs the column that identifies a case, as in id="person".')
+    check_in_memory(data, step)
     design = data.design
     if design is not None and not (design.psu or (design.replicates and design.replicates.columns)):
         raise DesignError(

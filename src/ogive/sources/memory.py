@@ -108,6 +108,10 @@ class MemoryRows(Rows):
     def schema(self) -> Mapping[str, pl.DataType]:
         return {name: store.schema[key] for name, (store, key) in self.places.items()}
 
+    @property
+    def height(self) -> int:
+        return len(self.row)
+
     def fetch(self, columns: Iterable[str]) -> None:
         """Get these columns ready, with one request to each store, so that a file is read once."""
         wanted: dict[Store, list[str]] = {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any, Generic, TypeVar
 
@@ -61,6 +62,11 @@ class Rows(ABC):
     def schema(self) -> Mapping[str, pl.DataType]:
         """The type of each column, hidden ones too (but not ROW)."""
 
+    @property
+    @abstractmethod
+    def height(self) -> int:
+        """The number of rows. Streamed rows that were filtered are read to find it."""
+
     @abstractmethod
     def load(self, columns: Sequence[str]) -> pl.DataFrame:
         """These columns, which may include ROW, whole and in memory."""
@@ -82,6 +88,11 @@ class Rows(ABC):
     @abstractmethod
     def among(self, rows: pl.Series) -> Rows:
         """Only the rows whose ROW is listed."""
+
+    @contextmanager
+    def lazy(self, columns: Sequence[str]) -> Iterator[pl.LazyFrame]:
+        """These columns for Polars to write."""
+        yield self.load(columns).lazy()
 
     def outputs(self, expressions: Sequence[pl.Expr]) -> list[str]:
         """The names of the columns that the expressions make."""

@@ -10,6 +10,7 @@ import polars as pl
 
 from ogive.data.files import cells
 from ogive.data.files.options import Options
+from ogive.data.files.readings import typed
 from ogive.errors import DataError, listed, suggestion
 from ogive.variables.variable import Variable
 
@@ -55,9 +56,7 @@ def read_workbook(path: Path, options: Options) -> tuple[pl.DataFrame, dict[str,
         pl.DataFrame({new: f[old] for old, new in names.items()})[header + 1 :] for f in (grid, exact)
     )
     keep = cells.data_rows(path.name, grid, options)
-    frame, variables = cells.typed(
-        path.name, grid.filter(keep), replace(options, decimal=options.decimal or ".")
-    )
+    frame, variables = typed(path.name, grid.filter(keep), replace(options, decimal=options.decimal or "."))
     # As text, fastexcel rounds a number to nine decimals.
     numbers = [
         exact[column.name].filter(keep).fill_null(column) for column in frame if column.dtype.is_numeric()

@@ -13,6 +13,7 @@ import polars as pl
 
 from ogive.data.columns import Unsettled, reasons_of
 from ogive.errors import DataError
+from ogive.sources import journal
 from ogive.sources.source import ROW, Rows
 from ogive.variables.variable import Variable
 
@@ -66,6 +67,7 @@ class Metadata:
         companion = companion_of(path)
         if not companion.is_file():
             return Metadata()
+        journal.note("file", path=companion)
         metadata = Metadata.from_json(companion.read_bytes(), companion.name)
         if metadata.sha256 != digest(path):
             raise DataError(
@@ -73,6 +75,10 @@ class Metadata:
                 f"longer fit. Delete {companion.name} to read the file without them."
             )
         return metadata
+
+    def variable(self, name: str) -> Variable:
+        """What is stored of a column."""
+        return _restored(Variable(name), self.variables[name])
 
     def applied(self, opened: Opened) -> Opened:
         rows = opened.rows

@@ -10,5 +10,5 @@ class Options:
     sheet: str | None = None
     decimal: str | None = None
     # For a grid that Ogive wrote and that could be misjudged: it is taken as it stands, and these columns
-    # as text that `cells.escaped` has guarded.
+    # as text that `readings.escaped` has guarded.
     verbatim: Collection[str] | None = None

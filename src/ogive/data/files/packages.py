@@ -15,7 +15,9 @@ import polars as pl
 from ogive.data.columns import reasons_of
 from ogive.data.files.metadata import Opened
 from ogive.data.files.reading_errors import undecodable
+from ogive.data.files.stamp import Stamp
 from ogive.errors import DataError
+from ogive.sources import journal
 from ogive.sources.memory import MemoryRows
 from ogive.sources.stores import Store, widen
 from ogive.variables.variable import Variable, as_text
@@ -85,19 +87,10 @@ def read_package(path: Path, encoding: str | None) -> Opened:
     return Opened(MemoryRows.of(store), {variable.name: variable for variable in store.labelled()})
 
 
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    """Something that changes whenever the file does."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
 class _FileStore(Store):
     def __init__(self, path: Path, encoding: str | None) -> None:
         self._path, self._encoding = path.resolve(), encoding
-        self._name, self._stamp = path.name, _stamp(path)
+        self._name, self._stamp = path.name, Stamp(path)
         self._package, self._function, options = _READERS[path.suffix.lower()]
         given = {"encoding": encoding, "user_missing": True}
         self._options = {"disable_datetime_conversion": True, **{name: given[name] for name in options}}
@@ -116,10 +109,9 @@ class _FileStore(Store):
         import pyreadstat
 
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with self._stamp.unchanged(), warnings.catch_warnings(action="ignore"):
                 result: tuple[Any, Any] = getattr(pyreadstat, function)(path, output_format="dict", **options)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-            self._check_unchanged()
             if isinstance(error, UnicodeError) or re.search(
                 "encoding|byte sequence|character set", str(error)
             ):
@@ -128,15 +120,7 @@ class _FileStore(Store):
                 f"{path.name} cannot be read as a {self._package.name} file: it is cut short, damaged or "
                 f"in another format ({error}). Copy or download it again."
             ) from error
-        self._check_unchanged()
         return result
-
-    def _check_unchanged(self) -> None:
-        if _stamp(self._path) != self._stamp:
-            raise DataError(
-                f"{self._name} has changed or moved since it was opened, and the columns of a large file "
-                f"are read only when they are used. Read it again with og.read({self._name!r})."
-            )
 
     def _catalogue(self) -> dict[str, Mapping[Any, str]]:
         """Value labels from the SAS catalogue of the same name."""
@@ -145,6 +129,7 @@ class _FileStore(Store):
         wanted = f"{self._path.stem}.sas7bcat".casefold()
         for path in sorted(self._path.parent.iterdir()):
             if path.name.casefold() == wanted:
+                journal.note("file", path=path)
                 formats = self._call("read_sas7bcat", path, encoding=self._encoding)[1].value_labels
                 by_name = {_format_name(name): labels for name, labels in formats.items()}
                 uses = self._meta.variable_to_label.items()
@@ -196,7 +181,7 @@ class _FileStore(Store):
             yield from self._read(wanted[start : start + step], wanted[start : start + step])
 
     def _read(self, names: Sequence[str], usecols: Sequence[str] | None) -> Iterable[pl.Series]:
-        self._check_unchanged()
+        self._stamp.check()
         cells, meta = self._call(self._function, self._path, usecols=usecols, **self._options)
         self.height = self.height or len(next(iter(cells.values()), ()))
         # Columns with no reasons share one that is all null.

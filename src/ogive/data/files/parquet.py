@@ -2,18 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from ogive.data.files.contents import Contents
+from ogive.data.columns import reasons, reasons_of, with_reasons
 from ogive.data.files.metadata import Metadata, Opened, differences
+from ogive.data.files.scanned import ScannedFile
 from ogive.errors import DataError
 from ogive.sources.memory import MemoryRows
 from ogive.variables.variable import Variable
 
+if TYPE_CHECKING:
+    from ogive.data.dataset import Data
+
 _KEY = "ogive"
+PART_ROWS = 256_000
+
+
+@contextmanager
+def _intact(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        if isinstance(error, PermissionError):
+            raise
+        raise DataError(
+            f"{name} cannot be read as a Parquet file: it is cut short, damaged or in another format. "
+            "Copy or download it again."
+        ) from error
+
+
+def _stored(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
 def parquet_metadata(path: Path) -> Metadata:
@@ -23,33 +48,54 @@ def parquet_metadata(path: Path) -> Metadata:
 
 
 def read_parquet(path: Path, columns: Sequence[str] | None = None) -> Opened:
-    try:
-        metadata = parquet_metadata(path)
-        stored = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    with _intact(path.name):
+        metadata, stored = parquet_metadata(path), _stored(path)
         names = stored.collect_schema().names()
         # With an unknown name all are read, so that the error can offer the nearest.
         if columns and set(columns) <= set(names):
             wanted = {*columns, *metadata.sources, *(metadata.reasons.get(name) for name in columns)}
             stored = stored.select(pl.nth([i for i, name in enumerate(names) if name in wanted]))
         frame = stored.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise DataError(
-            f"{path.name} cannot be read as a Parquet file: it is cut short, damaged or in another format. "
-            "Copy or download it again."
-        ) from error
     return metadata.applied(Opened(MemoryRows.of(frame)))
 
 
-def write_parquet(contents: Contents, path: Path) -> None:
-    stored = {}
-    for name in contents.reasons:
-        stored[name] = f"{name} (why missing)"
-        while stored[name] in contents.variables:
-            stored[name] += "_"
+class ScannedParquet(ScannedFile):
+    def __init__(self, path: Path, name: str) -> None:
+        super().__init__(path, name)
+        with self.stamp.unchanged(), _intact(name):
+            self._stored = _stored(self.stamp.path)
+            self.metadata, self.schema = parquet_metadata(path), self._stored.collect_schema()
+            height = self._stored.select(pl.len()).collect().item()
+        self.heights = [min(PART_ROWS, height - start) for start in range(0, max(height, 1), PART_ROWS)]
+
+    def read(self, part: int, columns: Sequence[str]) -> list[pl.Series]:
+        at = {name: position for position, name in enumerate(self.schema)}
+        chosen = self._stored.select(pl.nth([at[name] for name in columns]))
+        with _intact(self.name):
+            frame = chosen.slice(part * PART_ROWS, self.heights[part]).collect()
+        return [frame.get_column(name) for name in columns]
+
+
+def write_parquet(data: Data, path: Path) -> None:
+    """A block at a time, if the rows are streamed."""
+    rows, names = data.rows, data.columns
     variables = {
-        name: fields
-        for name, variable in contents.variables.items()
-        if (fields := differences(variable, Variable.of_type(name, contents.frame[name].dtype)))
+        variable.name: fields
+        for variable in data.variables(names)
+        if (fields := differences(variable, Variable.of_type(variable.name, rows.schema[variable.name])))
     }
-    frame = contents.frame.with_columns(why.alias(stored[name]) for name, why in contents.reasons.items())
-    frame.write_parquet(path, metadata={_KEY: Metadata(variables, contents.sources, stored).to_json()})
+    why = {
+        name: reasons(rows, name).alias(reasons_of(name)) for name in names if reasons_of(name) in rows.schema
+    }
+    counts = [reason.count() for reason in why.values()]
+    known = rows.blocks(with_reasons(rows, why)).sum(lambda block: block.select(counts).row(0)) if why else ()
+    stored = {}
+    for name in compress(why, known):
+        stored[name] = f"{name} (why missing)"
+        while stored[name] in rows.schema:
+            stored[name] += "_"
+    kept = [*names, *map(reasons_of, stored)]
+    with rows.lazy(kept) as frame:
+        frame.with_columns(why[name] for name in stored).rename(
+            {reasons_of(name): column for name, column in stored.items()}
+        ).sink_parquet(path, metadata={_KEY: Metadata(variables, data.sources, stored).to_json()})

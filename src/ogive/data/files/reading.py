@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from ogive.data.columns import Names, as_names, check_known
@@ -11,6 +12,8 @@ from ogive.data.dataset import Data
 from ogive.data.files.formats import check_file, open_file
 from ogive.data.files.metadata import Metadata
 from ogive.data.files.options import Options
+from ogive.data.files.reading_errors import opening
+from ogive.data.files.stamp import Stamp
 from ogive.errors import DataError, check_choice
 from ogive.sources import journal
 
@@ -39,13 +42,11 @@ def read(
         raise DataError(f"og.read takes a file's path, not a {type(path).__name__}. Wrap a frame in og.Data.")
     path = Path(path).expanduser()
     names = None if columns is None else as_names(columns)
-    check_choice("decimal", decimal, [None, ".", ","])
-    try:
+    options = options_of(encoding, sheet, decimal)
+    with opening(path), Stamp(path).unchanged():
         check_file(path)
         metadata = Metadata.beside(path)
-        opened = open_file(path, Options(_codec(encoding), sheet, decimal, metadata.verbatim), names)
-    except OSError as error:
-        raise DataError(f"{path} cannot be opened: {error.strerror or error}.") from error
+        opened = open_file(path, replace(options, verbatim=metadata.verbatim), names)
     journal.note("file", path=path)
     opened = metadata.applied(opened)
     data = Data(opened.rows, opened.unsettled())
@@ -58,9 +59,10 @@ def read(
     return data
 
 
-def _codec(encoding: str | None) -> str | None:
-    """An encoding's standard name, which ReadStat knows too."""
+def options_of(encoding: str | None, sheet: str | None, decimal: str | None) -> Options:
+    check_choice("decimal", decimal, [None, ".", ","])
     try:
-        return encoding and codecs.lookup(encoding).name
+        # ReadStat knows the standard names too.
+        return Options(encoding and codecs.lookup(encoding).name, sheet, decimal)
     except LookupError:
         raise DataError(f'encoding={encoding!r} is not known. Try "utf-8" or "windows-1252".') from None

@@ -1,8 +1,18 @@
 """Messages that several readers share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ogive.errors import DataError
+
+
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DataError(f"{error.filename or path} cannot be opened: {error.strerror or error}.") from error
 
 
 def undecodable(path: Path, encoding: str | None) -> DataError:

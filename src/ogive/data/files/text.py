@@ -6,16 +6,19 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 import polars as pl
 
 from ogive.data.files import cells
 from ogive.data.files.options import Options
 from ogive.data.files.reading_errors import undecodable
+from ogive.data.files.readings import typed
 from ogive.errors import DataError
 from ogive.variables.variable import Variable
 
@@ -75,29 +78,46 @@ def _is_one_column(rows: Sequence[Sequence[str]], separator: str) -> bool:
     return separator in ",;" and bool(rows) and len(rows[0]) == 1 and (numbers or 2 * _fit(rows) < len(rows))
 
 
-def read_text(path: Path, options: Options) -> tuple[pl.DataFrame, dict[str, Variable]]:
+@contextmanager
+def open_text(path: Path, options: Options) -> Iterator[TextIO]:
     try:
-        text = path.read_text(options.encoding or "utf-8").removeprefix("\ufeff")
+        with path.open(encoding=options.encoding or "utf-8") as file:
+            yield file
     except UnicodeError as error:
         raise undecodable(path, options.encoding) from error
-    if "\0" in text[:1000]:
+
+
+def skip_to_data(path: Path, file: TextIO, options: Options) -> Layout:
+    """Find the layout of a file just opened, and leave it at its first row of data."""
+    start = file.read(_HEAD).removeprefix("\ufeff")
+    if "\0" in start[:1000]:
         raise undecodable(path, options.encoding)
     if options.verbatim is None:
-        layout = Layout.of(path.name, text[:_HEAD])
+        layout = Layout.of(path.name, start)
     else:
         separator = separator_of(path)
-        layout = Layout(separator, *_first_rows(text[:_HEAD], separator)[0])
-    *_, body = (text + "\n" * layout.lines).split("\n", layout.lines)
-    del text
-    grid = _grid(path.name, body[: -layout.lines], layout)
-    names = cells.named(path.name, [*layout.header, *[None] * grid.width], grid)
-    grid = pl.DataFrame({name: grid[key] for key, name in names.items()})
-    grid = grid.filter(cells.data_rows(path.name, grid, options))
-    return cells.typed(path.name, grid, options, layout.separator)
+        layout = Layout(separator, *_first_rows(start, separator)[0])
+    file.seek(0)
+    for _ in range(layout.lines):
+        file.readline()
+    return layout
+
+
+def read_text(path: Path, options: Options) -> tuple[pl.DataFrame, dict[str, Variable]]:
+    with open_text(path, options) as file:
+        layout = skip_to_data(path, file, options)
+        grid = named_grid(path.name, file.read(), layout)
+    return typed(path.name, grid.filter(cells.data_rows(path.name, grid, options)), options, layout.separator)
+
+
+def named_grid(file: str, body: str, layout: Layout) -> pl.DataFrame:
+    """The cells of these lines, which follow `layout.lines` others, as text."""
+    grid = _grid(file, body, layout)
+    names = cells.named(file, layout.header, grid)
+    return pl.DataFrame({name: grid[key] for key, name in names.items()})
 
 
 def _grid(file: str, body: str, layout: Layout) -> pl.DataFrame:
-    """The cells below the header, as text."""
     width = len(layout.header)
     schema = dict.fromkeys(map(str, range(width)), pl.String)
     # Polars is many times faster than the csv module, but pads short rows without a word and cannot say

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from ogive.data.columns import is_text
-from ogive.data.files import cells, excel
+from ogive.data.files import excel
 from ogive.data.files.contents import Contents
 from ogive.data.files.formats import open_file
 from ogive.data.files.metadata import Metadata, Opened, companion_of, differences, digest
 from ogive.data.files.options import Options
 from ogive.data.files.package_writing import write_package
 from ogive.data.files.parquet import write_parquet
+from ogive.data.files.readings import escaped
 from ogive.data.files.text import separator_of
 from ogive.errors import DataError, listed
 from ogive.sources import journal
@@ -48,11 +49,10 @@ def write(data: Data, path: str | os.PathLike[str]) -> None:
         raise DataError(f"Cannot write {path.name}: end its name in one of {listed(_EXTENSIONS, 20)}.")
     if not data.columns:
         raise DataError(f"Cannot write {path.name}: the data has no columns.")
-    contents = Contents.of(data, path.name)
     with replacing(path) as draft:
         if extension == ".parquet":
-            write_parquet(contents, draft)
-        elif (rest := _write_checked(contents, draft)) != Metadata():
+            write_parquet(data, draft)
+        elif (rest := _write_checked(Contents.of(data, path.name), draft)) != Metadata():
             with replacing(companion_of(path)) as companion:
                 companion.write_text(replace(rest, sha256=digest(draft)).to_json(), "utf-8")
         else:
@@ -74,7 +74,7 @@ def _write_checked(contents: Contents, path: Path) -> Metadata:
     if extension not in _GRIDS:
         write_package(contents, path)
         return _read_back(contents, path, None)
-    guarded = [safe for text in texts if (safe := cells.escaped(text, extension != ".xlsx")) is not None]
+    guarded = [safe for text in texts if (safe := escaped(text, extension != ".xlsx")) is not None]
     _write_grid(contents, contents.frame.with_columns(guarded), path)
     if not guarded:
         with suppress(DataError):  # most grids need no word on how to read them
