@@ -63,7 +63,7 @@ class Resampling(Replicates):
 
         def factors(r: int) -> Vector:
             if self.seed is None:
-                return 1 - (np.arange(len(self.copies)) == r) / self.copies
+                return np.asarray(1 - (np.arange(len(self.copies)) == r) / self.copies)
             if (found := drawn.get(r)) is None:
                 if len(drawn) * len(self.copies) > 20_000_000:
                     drawn.clear()

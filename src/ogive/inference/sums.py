@@ -14,6 +14,15 @@ from ogive.variables.block import Block
 Influence: TypeAlias = Callable[[Block], RowVectors]
 
 
+def renumbered(codes: Codes, size: int) -> tuple[Codes, Codes]:
+    """The codes that occur, in order, and each row's position among them."""
+    if size > 8 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    seen = np.zeros(size, bool)
+    seen[codes] = True
+    return np.flatnonzero(seen), (np.cumsum(seen) - 1).take(codes)
+
+
 def unit_totals(
     blocks: Source[Block], influence: Influence, units: Callable[[Block], Codes], size: int
 ) -> Matrix:
@@ -21,10 +30,10 @@ def unit_totals(
 
     def one(block: Block) -> tuple[Codes | slice, Matrix]:
         vectors, codes = influence(block), units(block)
-        if size <= block.n // 8:
+        if size * vectors.width <= 4 * block.n:
             return slice(None), vectors.totals(codes, size, block.weight)
-        present, local = np.unique(codes, return_inverse=True)
-        return present, vectors.totals(local, len(present), block.weight)
+        present, local = renumbered(codes, size)
+        return present if len(present) < size else slice(None), vectors.totals(local, len(present), block.weight)
 
     total = np.zeros((0, 0))
     for present, part in blocks.each(one):

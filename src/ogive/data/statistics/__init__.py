@@ -1,0 +1,1 @@
+"""Descriptive statistics, plain and under every design."""
