@@ -33,7 +33,13 @@ _MOST_RAKED = 3000  # categories, whose cross-products are inverted
 
 
 def replicate(
-    data: D, method: str, *, reps: int = 500, fay: float | None = None, seed: int | None = None, mse: bool = True
+    data: D,
+    method: str,
+    *,
+    reps: int = 500,
+    fay: float | None = None,
+    seed: int | None = None,
+    mse: bool = True,
 ) -> D:
     """Take variances from replicates of the design's units, in place of linearisation.
 
@@ -128,8 +134,8 @@ def _calibrated(data: D, given: Sequence[tuple[list[str], Totals]]) -> D:
     for name in names:
         if table[name].has_nulls():
             raise DesignError(
-                f"{name} is missing in some rows, whose weights then cannot be calibrated. Fill it in, or keep "
-                f"the other rows: data.complete({name!r})."
+                f"{name} is missing in some rows, whose weights then cannot be calibrated. Fill it in, or "
+                f"keep the other rows: data.complete({name!r})."
             )
     table = table.sort(names)
     margins = _agreeing([_margin(data, table, columns, totals) for columns, totals in given])
@@ -179,7 +185,9 @@ def _margin(data: Data, table: pl.DataFrame, columns: Sequence[str], totals: Tot
 
 def _agreeing(margins: list[Margin]) -> list[Margin]:
     if len(margins) > 1 and (count := sum(len(margin.names) for margin in margins)) > _MOST_RAKED:
-        raise DataError(f"The margins have {count:,} categories, and {_MOST_RAKED:,} is the most. Merge some.")
+        raise DataError(
+            f"The margins have {count:,} categories, and {_MOST_RAKED:,} is the most. Merge some."
+        )
     whole = margins[0].targets.sum()
     for margin in margins:
         if abs(margin.targets.sum() / whole - 1) > _ROUNDING:

@@ -71,8 +71,9 @@ class Cells:
             if max(multiplier.max() for multiplier in multipliers) > 1e100:
                 break
         raise ConvergenceError(
-            f"{whose} cannot be raked to all of {listed(margin.title for margin in self.margins)}: the totals "
-            "ask for combinations of categories that it lacks. Merge small categories, or leave a margin out."
+            f"{whose} cannot be raked to all of {listed(margin.title for margin in self.margins)}: the "
+            "totals ask for combinations of categories that it lacks. Merge small categories, or leave a "
+            "margin out."
         )
 
     def factors(self, multipliers: Sequence[Matrix], cells: Codes | slice = slice(None)) -> Matrix:
@@ -140,7 +141,9 @@ class Calibration:
     def cross(self, block: Block, vectors: RowVectors, weight: Vector) -> Matrix:
         """The weighted total of x u' over the block's rows."""
         cell = self.cells.find(block)
-        return np.vstack([vectors.totals(m.category[cell], len(m.targets), weight) for m in self.cells.margins])
+        return np.vstack(
+            [vectors.totals(m.category[cell], len(m.targets), weight) for m in self.cells.margins]
+        )
 
     def gram(self, multiplier: Vector) -> Any:
         """The total of w^2 x x', each row's times its stratum's multiplier."""

@@ -62,8 +62,9 @@ class Design:
         for name, design in designs.items():
             if design.calibration or (design.replicates and not design.replicates.columns):
                 raise DesignError(
-                    f"The design of {name!r} is calibrated or has derived replicates, which cannot be appended. "
-                    f"Append first, and take that step afterwards: .poststratify([{into!r}, ...], totals)."
+                    f"The design of {name!r} is calibrated or has derived replicates, which cannot be "
+                    f"appended. Append first, and take that step afterwards: .poststratify([{into!r}, ...], "
+                    "totals)."
                 )
             if not first._matches(design):
                 raise DesignError(
@@ -174,7 +175,10 @@ class Design:
         source = " × ".join(self.weights) or ("from the fpc" if units.fpc else "equal")
         lines = [("Weights", f"{source}{', calibrated' if self.calibration else ''}: {self.spread}")]
         if not (replicates and replicates.columns):
-            how = {"apart": "; each appended source has its own", "shared": "; shared by the appended sources"}
+            how = {
+                "apart": "; each appended source has its own",
+                "shared": "; shared by the appended sources",
+            }
             strata = f"{len(first.first):,} ({', '.join(units.strata)})" if units.strata else "none"
             lines.append(("Strata", strata + how.get(self.appended or "", "")))
             low, high = int(first.sampled.min()), int(first.sampled.max())

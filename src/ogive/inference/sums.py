@@ -33,7 +33,9 @@ def unit_totals(
         if size * vectors.width <= 4 * block.n:
             return slice(None), vectors.totals(codes, size, block.weight)
         present, local = renumbered(codes, size)
-        return present if len(present) < size else slice(None), vectors.totals(local, len(present), block.weight)
+        return present if len(present) < size else slice(None), vectors.totals(
+            local, len(present), block.weight
+        )
 
     total = np.zeros((0, 0))
     for present, part in blocks.each(one):

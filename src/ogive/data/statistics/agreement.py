@@ -94,15 +94,16 @@ def correlate(data: Data, *columns: Names, level: float = 0.95) -> Estimates:
     names = as_names(*columns)
     if not 2 <= len(names) <= MAX_CORRELATED:
         raise DataError(
-            f'correlate takes from 2 to {MAX_CORRELATED} different columns, as in data.correlate("age", "pay").'
+            f'correlate takes from 2 to {MAX_CORRELATED} different columns, as in data.correlate("age", '
+            '"pay").'
         )
     rows = described_numbers(data, names, [])
     analysis = rows.analysis(lambda sample: Correlations(sample, names))
     fit = analysis.fit
     if constant := [name for name, v in zip(names, np.diag(fit.covariances(fit.totals))) if np.isnan(v)]:
         raise DataError(
-            f"{listed(constant)} does not vary in the {rows.n:,} rows that have all these columns, so it has no "
-            "correlations. Leave it out."
+            f"{listed(constant)} does not vary in the {rows.n:,} rows that have all these columns, so it has "
+            "no correlations. Leave it out."
         )
     keys = {key: [names[j] for j in side] for key, side in zip("ab", fit.pairs)}
     found = analysis.estimate(lambda fit: fit.quantity(keys, scales=["atanh"] * len(fit.params)))
@@ -187,7 +188,8 @@ def _credit(rows: Described, a: str, b: str, weighting: str | None) -> Matrix:
         if unordered or own != [category for category in scale if category in own]:
             raise DataError(
                 f"weighting= needs one ordered scale, and the categories of {name} ({listed(own)}) have no "
-                f"declared order or do not follow the other's. Use data.order({name!r}, [...]) or data.recode()."
+                f"declared order or do not follow the other's. Use data.order({name!r}, [...]) or "
+                "data.recode()."
             )
     gap = np.abs(np.subtract.outer(*([scale.index(c) for c in own] for own in (first, second))))
     return np.asarray(1 - (gap / max(len(scale) - 1, 1)) ** (1 if weighting == "linear" else 2))

@@ -18,7 +18,6 @@ from ogive.inference.analysis import Analysis
 from ogive.inference.estimates import Estimates, numbers
 from ogive.inference.fit import Quantity
 from ogive.inference.inferred import Inferred
-from ogive.inference.sample import Sample
 from ogive.inference.spread import Spread
 from ogive.numerics.arrays import Vector
 from ogive.sources import journal
@@ -87,8 +86,8 @@ def check_size(rows: Described, each: int, factors: Sequence[str] = ()) -> None:
     if (count := each * len(rows.groups)) > MAX_ESTIMATES:
         raise DataError(
             f"The categories of {', '.join([*rows.groups.names, *factors])} give {count:,} estimates, and "
-            f"{MAX_ESTIMATES:,} is the most. Band numbers with data.cut(), or take some groups at a time with "
-            "data.filter(). summarize() and tabulate() give more, without standard errors."
+            f"{MAX_ESTIMATES:,} is the most. Band numbers with data.cut(), or take some groups at a time "
+            "with data.filter(). summarize() and tabulate() give more, without standard errors."
         )
 
 
@@ -163,7 +162,8 @@ def tabled(
             footer=["n"] if by or factors else [],
             notes=[analysis.errors.description] if data.design else [],
             labels=Labels(
-                columns={"estimate": heading, **titles(data, [*by, *factors])}, variables=titles(data, variables)
+                columns={"estimate": heading, **titles(data, [*by, *factors])},
+                variables=titles(data, variables),
             ),
         )
     frame = table.frame.select(pl.exclude("deff", "n"), "deff", pl.col("n").round().cast(pl.Int64))

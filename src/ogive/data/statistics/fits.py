@@ -190,7 +190,9 @@ class Ratios(Grouped):
 
     def scores(self, block: Block) -> RowVectors:
         group, ratios = self.groups.find(block), self.params.reshape(-1, len(self.groups))
-        fitted = (r.take(group) if self.over is None else r.take(group) * self._denominator(block) for r in ratios)
+        fitted = (
+            r.take(group) if self.over is None else r.take(group) * self._denominator(block) for r in ratios
+        )
         return by_group(self.groups, block, [y - f for y, f in zip(self.numerators(block), fitted)])
 
     def derivative(self) -> Matrix:
@@ -210,7 +212,8 @@ class Ratios(Grouped):
         parts = parts.reshape(len(jacobian), -1, len(self.groups)).sum(axis=1)
         spread = parts**2 @ (1 / np.maximum(self.sizes - 1, 1))
         whole = np.full(len(parts), max(self.sample.n - 1, 1))
-        return np.divide(parts.sum(axis=1) ** 2, spread, out=whole.astype(float), where=spread > 0)
+        df: Vector = np.divide(parts.sum(axis=1) ** 2, spread, out=whole.astype(float), where=spread > 0)
+        return df
 
 
 class Shares(Grouped):

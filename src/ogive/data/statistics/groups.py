@@ -42,7 +42,9 @@ class Groups:
         if len(names) < 2:
             present: Codes = np.arange(count)
         else:
-            parts = (s.blocks.each(lambda b: renumbered(_crossed(b, names, sizes), count)[0]) for s in samples)
+            parts = (
+                s.blocks.each(lambda b: renumbered(_crossed(b, names, sizes), count)[0]) for s in samples
+            )
             present = np.unique(np.concatenate([part for each in parts for part in each]))
         codes = np.unravel_index(present, sizes) if names else ()
         keys = {name: [known.names[k] for k in at] for name, known, at in zip(names, levels, codes)}
@@ -122,8 +124,8 @@ def check_numbers(data: Data, names: Sequence[str]) -> None:
         if variable.is_category() and dtype != pl.Boolean:
             way = "To use its codes" if dtype.is_numeric() else "If its text stands for numbers"
             raise DataError(
-                f"{name} is a category, where a number is needed. For its shares use data.proportion({name!r}). "
-                f"{way}, first call data.numeric({name!r})."
+                f"{name} is a category, where a number is needed. For its shares use "
+                f"data.proportion({name!r}). {way}, first call data.numeric({name!r})."
             )
 
 

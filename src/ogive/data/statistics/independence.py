@@ -23,12 +23,12 @@ def _trimmed(table: Matrix) -> Matrix:
 
 
 def expected(table: Matrix) -> Matrix:
-    return np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1e-300)
+    return np.outer(table.sum(axis=1), table.sum(axis=0)) / max(float(table.sum()), 1e-300)
 
 
 def chi_squares(layers: Sequence[Matrix]) -> Stats:
     """Of independence within every layer. Empty rows and columns add no degrees of freedom."""
-    pearson = g2 = df = 0
+    pearson, g2, df = 0.0, 0.0, 0
     for table in map(_trimmed, layers):
         if table.size:
             fitted = expected(table)
@@ -87,7 +87,7 @@ class RaoScott:
         for table, at in zip(self.shares[layers], cells[layers]):
             if min((used := _trimmed(table)).shape) > 1:
                 kept.append(at[np.ix_(table.any(axis=1), table.any(axis=0))].ravel())
-                contrasts.append(np.kron(*(np.diff(np.eye(size)) for size in used.shape)))
+                contrasts.append(np.kron(*(np.diff(np.eye(size)) for size in used.shape)).astype(float))
                 fitted.append(expected(used).ravel())
         untested = dict.fromkeys(("statistic", "df", "df_denominator", "p_value"))
         if not kept:
@@ -102,6 +102,9 @@ class RaoScott:
         effects = np.linalg.solve(C.T @ scaled, moves.T @ self.vcov[np.ix_(at, at)] @ moves)
         if not (trace := float(np.trace(effects))) > 1e-20:
             return untested
-        df, statistic = trace**2 / float(np.sum(effects * effects.T)), float(np.sum((p - null) ** 2 / null) / trace)
+        df, statistic = (
+            trace**2 / float(np.sum(effects * effects.T)),
+            float(np.sum((p - null) ** 2 / null) / trace),
+        )
         p_value = float(special.fdtrc(df, df * self.df, statistic))
         return {"statistic": statistic, "df": df, "df_denominator": df * self.df, "p_value": p_value}

@@ -63,8 +63,12 @@ def _estimates(data: Data, name: str, by: Sequence[str], ax: Axes | None, level:
     title, is_category = data.variable(name).title, data.variable(name).is_category()
     with journal.listening(None):
         frame = (estimating.proportion if is_category else estimating.mean)(data, name, by, level=level).frame
-    groups = [", ".join(row) for row in frame.select(by).unique(maintain_order=True).iter_rows()] if by else [""]
-    lines, series = (frame[name].unique(maintain_order=True).to_list(), groups) if is_category else (groups, [""])
+    groups = (
+        [", ".join(row) for row in frame.select(by).unique(maintain_order=True).iter_rows()] if by else [""]
+    )
+    lines, series = (
+        (frame[name].unique(maintain_order=True).to_list(), groups) if is_category else (groups, [""])
+    )
     _check(len(lines), _MOST_LINES, [name] if is_category else by)
     _check(len(series), _MOST_SERIES // 2 if bars else _MOST_SERIES, by)
     figures = frame.select("estimate", "conf_low", "conf_high").to_numpy().T.reshape(3, len(series), -1)
@@ -163,7 +167,9 @@ def density(
             raise DataError(f'{name} has one value{where}, so it has no density. Use kind="histogram".')
         x, y = _smoothed(group, bandwidth or 0.9 * sd * n**-0.2)  # Silverman (1986, equation 3.31)
         handles += ax.plot(x, y, linestyle=style.DASHES[k % len(style.DASHES)], **_look(k))
-    ax.set(xlabel=style.plain(data.variable(name).title), ylabel="Density" + " (weighted)" * bool(data.design))
+    ax.set(
+        xlabel=style.plain(data.variable(name).title), ylabel="Density" + " (weighted)" * bool(data.design)
+    )
     ax.set_ylim(bottom=0)
     _legend(ax, data, by, handles, rows.groups.labels)
     return ax
@@ -188,7 +194,9 @@ def box(data: Data, name: str, by: Sequence[str], *, ax: Axes | None = None) -> 
         first, median, third = group.quantiles([0.25, 0.5, 0.75])
         inside = np.abs(group.values - (first + third) / 2) <= 2 * (third - first)  # Tukey's fences
         ax.hlines([y, y], [group.values[inside][0], third], [first, group.values[inside][-1]], **look)
-        ax.barh(y, third - first, 0.5, left=first, facecolor="#CCE3F0", edgecolor=look["color"], linewidth=1.2)
+        ax.barh(
+            y, third - first, 0.5, left=first, facecolor="#CCE3F0", edgecolor=look["color"], linewidth=1.2
+        )
         ax.vlines(median, y - 0.25, y + 0.25, linewidth=2.2, **look)
         outside = np.unique(group.values[~inside])
         ax.plot(outside, np.full(len(outside), y), "o", markersize=2.5, alpha=0.4, markeredgewidth=0, **look)
@@ -204,7 +212,9 @@ def scatter(data: Data, x: str, y: str, by: Sequence[str], *, ax: Any = None) ->
     parts = [
         part
         for sample in rows.samples
-        for part in sample.blocks.each(lambda b: (*map(b.columns.numbers.get, (x, y)), b.weight, groups.find(b)))
+        for part in sample.blocks.each(
+            lambda b: (*map(b.columns.numbers.get, (x, y)), b.weight, groups.find(b))
+        )
     ]
     points: Matrix = np.hstack([np.array(part) for part in parts])
     extent = (points[0].min(), points[0].max(), points[1].min(), points[1].max())
@@ -212,12 +222,22 @@ def scatter(data: Data, x: str, y: str, by: Sequence[str], *, ax: Any = None) ->
         across, up, weight, _ = points[:, points[3] == k]
         if len(weight) > _MOST_POINTS:
             panel.hexbin(
-                across, up, weight, 50, extent=extent, reduce_C_function=np.sum, cmap="Blues", bins="log", mincnt=1
+                across,
+                up,
+                weight,
+                gridsize=50,
+                extent=extent,
+                reduce_C_function=np.sum,
+                cmap="Blues",
+                bins="log",
+                mincnt=1,
             )
         else:
             area = weight / points[2].mean() * (16 if points.shape[1] < 1000 else 6)
             alpha = np.clip(12 / np.sqrt(len(weight)), 0.15, 0.8) / len(rows.samples) ** 0.5
-            panel.scatter(across, up, area, alpha=alpha, linewidths=0, rasterized=len(weight) > 2000, **_look(0))
+            panel.scatter(
+                across, up, area, alpha=alpha, linewidths=0, rasterized=len(weight) > 2000, **_look(0)
+            )
         panel.set_title(style.plain(label, 28))
     style.label_axes(grid, data.variable(x).title, data.variable(y).title, own=ax is None)
     return style.drawn(grid)

@@ -16,7 +16,7 @@ KINDS = ("bar", "histogram", "density", "box", "dot", "scatter")
 
 
 def plot(data: Data, column: Names, kind: str | None = None, by: Names | None = None, **options: Any) -> Any:
-    """Draw a column's distribution, weighted by the design. Returns Matplotlib `Axes`, or a `Figure` for panels.
+    """Draw a column's distribution, weighted by the design. Returns `Axes`, or a `Figure` for panels.
 
     Args:
         column: The column; for a scatter plot the pair `[x, y]`.
@@ -39,7 +39,9 @@ def plot(data: Data, column: Names, kind: str | None = None, by: Names | None = 
             "Give groups in by=."
         )
     if kind is None:
-        kind = "scatter" if len(names) == 2 else "bar" if data.variable(names[0]).is_category() else "histogram"
+        kind = (
+            "scatter" if len(names) == 2 else "bar" if data.variable(names[0]).is_category() else "histogram"
+        )
     draw = getattr(pictures, kind)
     known = [name for name, p in signature(draw).parameters.items() if p.kind == p.KEYWORD_ONLY]
     for name in options.keys() - set(known):

@@ -56,7 +56,8 @@ class Moments:
     @staticmethod
     def of(rows: Described, name: str, groups: Groups | None = None) -> Moments:
         each = np.array([_moments(sample, groups or rows.groups, name) for sample in rows.samples])
-        return Moments(*each[:, :3].mean(axis=0), each[:, 3].min(axis=0), each[:, 4].max(axis=0))
+        n, mean, variance = each[:, :3].mean(axis=0)
+        return Moments(n, mean, variance, each[:, 3].min(axis=0), each[:, 4].max(axis=0))
 
     def columns(self) -> list[pl.Series]:
         low, high = (np.where(self.n > 0, end, np.nan) for end in (self.low, self.high))
@@ -117,7 +118,9 @@ def summarize(data: Data, *columns: Names, by: Names | None = None) -> Table:
     for name in names:
         if _is_observed(data, name):
             rows = described_numbers(data, [name], by)
-            frame = pl.DataFrame([*map(pl.Series, by, rows.groups.keys.values()), *Moments.of(rows, name).columns()])
+            frame = pl.DataFrame(
+                [*map(pl.Series, by, rows.groups.keys.values()), *Moments.of(rows, name).columns()]
+            )
         else:
             empty = Moments(np.zeros(1), *np.full((4, 1), np.nan))
             frame = pl.DataFrame([*(pl.Series(key, [None], pl.String) for key in by), *empty.columns()])
@@ -164,7 +167,9 @@ def table_one(data: Data, *columns: Names, by: str | None = None) -> Table:
     frame = printed = pl.concat([empty, *frames], how="diagonal")
     labels = Labels(columns={**titles(data, groups), "proportion": "%"}, variables=titles(data, names))
     notes, parts, stats = weighting_notes(data), {}, {"n": everyone.n}
-    if gaps := [f"{labels.variables[name]} {everyone.n - n:,}" for name, n in counts.items() if n < everyone.n]:
+    if gaps := [
+        f"{labels.variables[name]} {everyone.n - n:,}" for name, n in counts.items() if n < everyone.n
+    ]:
         notes.append(f"Missing: {'; '.join(gaps)}.")
     footer: dict[str, object] = {}
     if groups:
@@ -200,20 +205,24 @@ def table_one(data: Data, *columns: Names, by: str | None = None) -> Table:
 
 def _number_rows(rows: Described, name: str) -> pl.DataFrame:
     frame = pl.DataFrame(Moments.of(rows, name).columns()[:3])
-    return frame.with_columns(*map(pl.Series, rows.groups.keys, rows.groups.keys.values()), variable=pl.lit(name))
+    return frame.with_columns(
+        *map(pl.Series, rows.groups.keys, rows.groups.keys.values()), variable=pl.lit(name)
+    )
 
 
 def _category_rows(rows: Described, name: str) -> pl.DataFrame:
     if (count := len(rows.categories(name))) > _MOST_CATEGORIES:
         raise DataError(
-            f"{name} has {count:,} categories, and table_one shows up to {_MOST_CATEGORIES}. Name the columns "
-            "to describe without it, or merge categories with data.recode()."
+            f"{name} has {count:,} categories, and table_one shows up to {_MOST_CATEGORIES}. Name the "
+            "columns to describe without it, or merge categories with data.recode()."
         )
     return Crosstab.of(rows, [name]).frame(None).rename({name: "level"}).with_columns(variable=pl.lit(name))
 
 
 def _test(kind: str, stats: Stats) -> Stats:
-    return {"test": kind} | {name: stats.get(name) for name in ("statistic", "df", "df_denominator", "p_value")}
+    return {"test": kind} | {
+        name: stats.get(name) for name in ("statistic", "df", "df_denominator", "p_value")
+    }
 
 
 def _number_test(rows: Described, name: str) -> Stats:
@@ -223,7 +232,9 @@ def _number_test(rows: Described, name: str) -> Stats:
         between = float(m.n @ (m.mean - m.n @ m.mean / rows.n) ** 2)
         within, df = float(np.nansum((m.n - 1) * m.variance)), rows.n - count
         possible = count > 1 and within > 0
-        return _test("One-way F", f_test(between / (count - 1) / (within / df), count - 1, df) if possible else {})
+        return _test(
+            "One-way F", f_test(between / (count - 1) / (within / df), count - 1, df) if possible else {}
+        )
     if not 1 < count <= MAX_ESTIMATES:
         return _test("Wald F", {})
     means = inferred(rows.analysis(lambda sample: Ratios(sample, rows.groups, [name])), {})
@@ -252,12 +263,18 @@ def missing_patterns(data: Data, *columns: Names) -> Table:
     def tally(frame: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame([frame.get_column(name).is_null() for name in names]).group_by(names).len(count)
 
-    frame = pl.concat(data.rows.blocks(names).each(tally)).group_by(names).agg(n=pl.col(count).cast(pl.Int64).sum())
+    frame = (
+        pl.concat(data.rows.blocks(names).each(tally))
+        .group_by(names)
+        .agg(n=pl.col(count).cast(pl.Int64).sum())
+    )
     frame = frame.sort("n", *names, descending=[True] + [False] * len(names))
     frame = frame.with_columns(proportion=pl.col("n") / pl.col("n").sum())
     gaps = [name for name in names if frame[name].any()]
     whole = f"Never missing: {listed((headings[name] for name in names if name not in gaps), 12)}."
-    marks = (pl.when(pl.col(name)).then(pl.lit("missing")).otherwise(pl.lit("·")).alias(name) for name in gaps)
+    marks = (
+        pl.when(pl.col(name)).then(pl.lit("missing")).otherwise(pl.lit("·")).alias(name) for name in gaps
+    )
     complete = frame.filter(~pl.any_horizontal(pl.col(name) for name in names))["n"].sum()
     table = Table(
         frame=frame,
@@ -265,7 +282,8 @@ def missing_patterns(data: Data, *columns: Names) -> Table:
         title="Patterns of missing values",
         shown=[*gaps, "n", "proportion"],
         stats={"n": int(frame["n"].sum()), "n_complete": int(complete)},
-        notes=[whole] * (len(gaps) < len(names)) + ["Counts are of rows, without weights."] * bool(data.design),
+        notes=[whole] * (len(gaps) < len(names))
+        + ["Counts are of rows, without weights."] * bool(data.design),
         labels=Labels(columns={**{name: name for name in names}, "n_complete": "Complete rows"}),
     )
     journal.note("table", table=table)

@@ -46,8 +46,9 @@ class Crosstab:
         groups, sizes = rows.groups, [len(rows.categories(name)) for name in names]
         if (size := len(groups) * math.prod(sizes)) > MAX_CELLS:
             raise DataError(
-                f"The table of {listed([*names, *groups.names])} would have {size:,} cells, and {MAX_CELLS:,} "
-                "is the most. Band numbers with data.cut(), or merge categories with data.recode()."
+                f"The table of {listed([*names, *groups.names])} would have {size:,} cells, and "
+                f"{MAX_CELLS:,} is the most. Band numbers with data.cut(), or merge categories with "
+                "data.recode()."
             )
 
         def tally(block: Block) -> Matrix:
@@ -90,7 +91,9 @@ class Crosstab:
                     bases = np.concatenate([bases, bases.sum(axis=k + 1, keepdims=True)], axis=k + 1)
         group, *places = np.indices(both.shape[1:]).reshape(3, -1)
         keys = [pl.Series(name, column).gather(group) for name, column in groups.keys.items()]
-        keys += [pl.Series(name, column).gather(at) for name, column, at in zip(self.names, categories, places)]
+        keys += [
+            pl.Series(name, column).gather(at) for name, column, at in zip(self.names, categories, places)
+        ]
         with np.errstate(all="ignore"):
             shares = numbers("proportion", np.ravel(both[1] / bases))
         return pl.DataFrame([*keys, pl.Series("n", both[0].ravel().round().astype(np.int64)), shares])
@@ -152,7 +155,9 @@ def _two_way(table: Table, crosstab: Crosstab, percent: str | None) -> Table:
     stats, by = crosstab.stats(), rows.groups.keys
     footer = ["pearson", "df", "p_value", "p_fisher"] if rows.plain else ["statistic"]
     # Text that has no declared order runs alphabetically, and then a rank correlation means nothing.
-    ordered = all(v.order or rows.data.rows.schema[v.name].is_numeric() for v in rows.data.variables(crosstab.names))
+    ordered = all(
+        v.order or rows.data.rows.schema[v.name].is_numeric() for v in rows.data.variables(crosstab.names)
+    )
     footer += ["cramers_v", *(["gamma", "tau_b"] if ordered else [])]
     if not crosstab.testable:
         notes.append(f"Rao and Scott's test takes up to {MAX_TESTED_CELLS:,} cells, so there is none.")
@@ -160,18 +165,32 @@ def _two_way(table: Table, crosstab: Crosstab, percent: str | None) -> Table:
         fitted = np.array([independence.expected(layer) for layer in crosstab.counts])
         if (small := np.sum((fitted > 0) & (fitted < 5))) > 0.2 * np.sum(fitted > 0):
             notes.append(f"{small:,} cells expect fewer than 5 rows, so the χ² test is only rough.")
-    headings = {"proportion": f"{percent or 'cell'} %", "statistic": "Rao–Scott F", "p_fisher": "Fisher's exact p"}
+    headings = {
+        "proportion": f"{percent or 'cell'} %",
+        "statistic": "Rao–Scott F",
+        "p_fisher": "Fisher's exact p",
+    }
     labels = replace(table.labels, columns={**table.labels.columns, **headings})
     parts = {}
     if by:
         notes.append("The test is of independence within every layer.")
         each = [crosstab.stats(slice(k, k + 1)) for k in range(len(rows.groups))]
-        shown = ["n", *footer] if rows.plain else ["n", "statistic", "df", "df_denominator", "p_value", *footer[1:]]
+        shown = (
+            ["n", *footer]
+            if rows.plain
+            else ["n", "statistic", "df", "df_denominator", "p_value", *footer[1:]]
+        )
         parts["tests"] = Table(
-            frame=records(by, each), title="Tests within each layer", keys=list(by), shown=shown, labels=labels
+            frame=records(by, each),
+            title="Tests within each layer",
+            keys=list(by),
+            shown=shown,
+            labels=labels,
         )
     footer = [name for name in footer if name in stats]
-    return replace(table, across=crosstab.names[1], stats=stats, footer=footer, notes=notes, labels=labels, parts=parts)
+    return replace(
+        table, across=crosstab.names[1], stats=stats, footer=footer, notes=notes, labels=labels, parts=parts
+    )
 
 
 def records(keys: Mapping[str, Sequence[Any]], stats: Sequence[Stats]) -> pl.DataFrame:
