@@ -237,3 +237,59 @@ def test_the_election_study_has_its_published_size_and_ordered_education():
     assert data.value_labels["education"][1] == "Less than high school"
     with pytest.raises(og.DataError, match="ces11"):
         og.example("../ces")
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ("02/01/1990", "31/12/2005"),
+        ("1/2/1990", "12/31/2005"),
+        ("02.01.1990", "31.12.2005"),
+        ("1990/01/02", "2005/12/31"),
+        ("02jan1990", "31dec2005"),
+        ("2 Jan 1990", "31 December 2005"),
+        ("January 2, 1990", "Dec 31, 2005"),
+    ],
+)
+def test_dates_that_can_be_read_one_way_only_are_dates(saved, days):
+    data = og.read(saved(f"id;born\n1;{days[0]}\n2;{days[1]}\n"))
+
+    assert data["born"].to_list() == [dt.date(1990, 1, 2), dt.date(2005, 12, 31)]
+
+
+@pytest.mark.parametrize(
+    "days", [("01/02/1990", "03/04/2005"), ("13/02/90", "14/04/05"), ("12/3456", "1.2.3")]
+)
+def test_dates_that_can_be_read_two_ways_stay_text(saved, days):
+    assert og.read(saved(f"id;born\n1;{days[0]}\n2;{days[1]}\n"))["born"].to_list() == list(days)
+
+
+def test_a_workbooks_typed_thousands_are_told_from_its_stored_decimals(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        rows = [("pay", "weight", "note"), ("15.300", 1.125, 2.125), ("1.200,5", 2.375, "none")]
+        for i, row in enumerate(rows):
+            sheet.write_row(i, 0, row)
+
+    expected = {"pay": [15300, 1200.5], "weight": [1.125, 2.375], "note": ["2.125", "none"]}
+    assert values(og.read(tmp_path / "a.xlsx")) == expected
+    assert values(og.read(tmp_path / "a.xlsx", decimal=",")) == expected
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_a_stata_file_cut_among_its_value_labels_is_refused(tmp_path, version):
+    path = tmp_path / "a.dta"
+    pd.DataFrame({"tenure": pd.Categorical(["Owns", "Rents"])}).to_stata(path, version=version)
+    assert og.read(path).value_labels["tenure"] == {0: "Owns", 1: "Rents"}
+    path.write_bytes(path.read_bytes()[:-40])
+
+    with pytest.raises(og.DataError, match="cut short"):
+        og.read(path)
+
+
+def test_a_transport_file_cut_at_the_end_of_a_record_is_refused(tmp_path):
+    og.Data({name: [1.1] * 20 for name in "abc"}).write(path := tmp_path / "a.xpt")
+    path.write_bytes(path.read_bytes()[:-80])
+
+    with pytest.raises(og.DataError, match="cut short"):
+        og.read(path)

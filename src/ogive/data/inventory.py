@@ -36,6 +36,12 @@ class _Tally:
         return sum(self.counts.values()) + self.rest
 
     @property
+    def is_personal(self) -> bool:
+        """Whether it lists what may be names, ids or free text: values without labels that few rows share."""
+        unlabelled = self.dtype == pl.String and not self.variable.value_labels
+        return unlabelled and (self.rest > 0 or 1 in self.counts.values())
+
+    @property
     def kind(self) -> str:
         if self.variable.doubtful or self.variable.computed_from:
             return "unclear"
@@ -135,6 +141,7 @@ def codebook(data: Data, *columns: Names) -> Table:
         title="Codebook",
         notes=_notes(data, tallies),
         keys=["variable", "value"],
+        personal=any(tally.is_personal for tally in tallies),
         shown=["meaning", "n", "proportion"],
         labels=Labels(
             variables={t.variable.name: _heading(t) for t in tallies}, columns={"meaning": "Label"}
@@ -157,7 +164,12 @@ def describe(data: Data, *columns: Names) -> Table:
     schema = dict.fromkeys(["variable", "label", "kind", "values"], pl.String)
     frame = pl.DataFrame(rows, {**schema, "n": pl.Int64, "missing": pl.Int64}, orient="row")
     return Table(
-        frame=frame, stats={"n": data.height}, title="Columns", notes=_notes(data, tallies), keys=["variable"]
+        frame=frame,
+        stats={"n": data.height},
+        title="Columns",
+        notes=_notes(data, tallies),
+        keys=["variable"],
+        personal=any(tally.is_personal for tally in tallies),
     )
 
 

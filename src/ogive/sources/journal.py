@@ -3,10 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 Entry: TypeAlias = tuple[str, dict[str, Any]]
-_entries: ContextVar[list[Entry] | None] = ContextVar("journal", default=None)
+
+
+class Listener(Protocol):
+    """A list will do."""
+
+    def append(self, entry: Entry, /) -> None: ...
+
+
+_entries: ContextVar[Listener | None] = ContextVar("journal", default=None)
 
 
 def active() -> bool:
@@ -20,8 +28,8 @@ def note(kind: str, **facts: Any) -> None:
 
 
 @contextmanager
-def listening(entries: list[Entry] | None) -> Iterator[None]:
-    """Collect the notes made meanwhile in a list; None leaves inner work unnoted."""
+def listening(entries: Listener | None) -> Iterator[None]:
+    """Collect the notes made meanwhile; None leaves inner work unnoted."""
     token = _entries.set(entries)
     try:
         yield

@@ -5,6 +5,7 @@ from pathlib import Path
 from ogive.data.dataset import Data
 from ogive.data.files.parquet import read_parquet
 from ogive.errors import DataError, listed
+from ogive.sources import journal
 
 
 def example(name: str) -> Data:
@@ -30,4 +31,5 @@ def example(name: str) -> Data:
     if name not in files:
         raise DataError(f"There is no example called {name!r}. Choose from: {listed(files, 20)}.")
     opened = read_parquet(files[name])
+    journal.note("file", path=files[name])
     return Data(opened.rows, opened.unsettled())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -45,6 +44,8 @@ def read_workbook(path: Path, options: Options) -> tuple[pl.DataFrame, dict[str,
             raise DataError(f"{path.name} is empty: it has no column names and no data.")
         grid = pl.DataFrame(filled[0])
         exact = pl.DataFrame(book.load_sheet(filled[0].name, header_row=None, dtypes="float"))
+        # Cells of text are null as booleans, which tells a stored 1.125 from a typed "1.125".
+        stored = pl.DataFrame(book.load_sheet(filled[0].name, header_row=None, dtypes="boolean"))
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise DataError(
             f"{path.name} cannot be read as an Excel workbook: it is cut short, damaged or in another "
@@ -52,17 +53,23 @@ def read_workbook(path: Path, options: Options) -> tuple[pl.DataFrame, dict[str,
         ) from error
     header = cells.header_row(path.name, grid.head(cells.HEAD_ROWS).rows()) if options.verbatim is None else 0
     names = cells.named(path.name, grid.row(header), grid[header + 1 :])
-    grid, exact = (
-        pl.DataFrame({new: f[old] for old, new in names.items()})[header + 1 :] for f in (grid, exact)
+    grid, exact, stored = (
+        pl.DataFrame({new: f[old] for old, new in names.items()})[header + 1 :] for f in (grid, exact, stored)
     )
     keep = cells.data_rows(path.name, grid, options)
-    frame, variables = typed(path.name, grid.filter(keep), replace(options, decimal=options.decimal or "."))
-    # As text, fastexcel rounds a number to nine decimals.
-    numbers = [
-        exact[column.name].filter(keep).fill_null(column) for column in frame if column.dtype.is_numeric()
-    ]
-    inexact = [n for n in numbers if frame[n.name].dtype.is_float() or (n != n.floor()).any()]
-    return frame.with_columns(inexact), variables
+    grid, exact, stored = (frame.filter(keep) for frame in (grid, exact, stored))
+    # With a fourth decimal, a stored number's point cannot be taken to stand between thousands.
+    plain = [t.str.replace(r"(\.\d{3})$", "${1}0").zip_with(s.is_not_null(), t) for t, s in zip(grid, stored)]
+    frame, variables = typed(path.name, pl.DataFrame(plain), options)
+    mended = []
+    for column, text, number, kind in zip(frame, grid, exact, stored):
+        if column.dtype == pl.String:
+            mended.append(text.zip_with(kind.is_not_null(), column))
+        elif column.dtype.is_numeric():  # as text, fastexcel rounds a number to nine decimals
+            number = number.zip_with(kind.is_not_null(), column.cast(pl.Float64))
+            if column.dtype.is_float() or (number != number.floor()).any():
+                mended.append(number)
+    return frame.with_columns(mended), variables
 
 
 def write_workbook(frame: pl.DataFrame, path: Path) -> None:

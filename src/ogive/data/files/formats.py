@@ -65,9 +65,6 @@ def check_file(path: Path) -> None:
         start = file.read(64)
     if not start:
         raise DataError(f"{path.name} is empty. Copy or download it again.")
-    # The format does not state its number of rows, but it does come in records of 80 bytes.
-    if extension == ".xpt" and start.startswith(b"HEADER") and path.stat().st_size % 80:
-        raise DataError(f"{path.name} is cut short. Copy or download it again.")
     for mark, (kind, *extensions) in _MARKS.items():
         if start.startswith(mark) and extension not in extensions:
             way_out = f"Rename it {path.stem}{extensions[0]}, or save" if extensions else "Save"

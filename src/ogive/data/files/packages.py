@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from ogive.data.columns import reasons_of
+from ogive.data.files.ends import check_stata_end, check_transport_end
 from ogive.data.files.metadata import Opened
 from ogive.data.files.reading_errors import undecodable
 from ogive.data.files.stamp import Stamp
@@ -96,6 +97,10 @@ class _FileStore(Store):
         self._options = {"disable_datetime_conversion": True, **{name: given[name] for name in options}}
         _, self._meta = self._call(self._function, self._path, metadataonly=True, **self._options)
         names, height = self._meta.column_names, self._meta.number_rows
+        if self._function == "read_dta":
+            check_stata_end(path)
+        elif self._function == "read_xport":
+            check_transport_end(path, sum(self._meta.variable_storage_width.values()))
         self._owners = {reasons_of(name): name for name in names if self._has_reasons(name)}
         schema = {name: self._type(name) for name in names} | dict.fromkeys(self._owners, pl.String())
         super().__init__(schema, height or 0)

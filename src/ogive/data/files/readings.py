@@ -23,7 +23,13 @@ _NUMBER = {
     for decimal, other in (".,", ",.")
 }
 ANY_NUMBER = "|".join(_NUMBER.values())
-_TIMES = ["%Y-%m-%d", *(f"%Y-%m-%d{gap}%H:%M{rest}" for gap in " T" for rest in (":%S%.f", ""))]
+_DAYS = [
+    *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d%B%Y", "%d-%B-%Y", "%d %B %Y", "%B %d, %Y"),  # the first is Stata's; %B takes Jan and January
+]
+_TIMES = [day + time for day in _DAYS for time in ("", " %H:%M", " %H:%M:%S%.f")]
+_TIMES += ["%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S%.f"]
+_FULL_WIDTH = dict(zip("０１２３４５６７８９．－−", "0123456789.--"))
 _SAMPLE = 200
 _FEW = 10  # distinct numbers, which among words may well be a scale's points
 
@@ -57,11 +63,12 @@ class Reading:
     """The one way in which all of some cells can be read."""
 
     kind: Literal["nothing", "numbers", "true or false", "dates", "text"] = "nothing"
-    form: str | None = None  # a number's unit or a date's layout, once a value has shown it
+    form: str | None = None  # a number's unit, once a value has shown it
     decimals: str = ".,"  # the marks that could be the decimal one
     whole: str = ".,"  # those under which no number has a fraction, and no date a time of day
     example: str | None = None  # of a number with a mark
     long: bool = False  # a whole number has more digits than a float keeps
+    layouts: frozenset[str] = frozenset(_TIMES)  # that fit every date
     census: _Census = _Census()
 
     def __add__(self, other: Reading) -> Reading:
@@ -70,11 +77,16 @@ class Reading:
         decimals = "".join(mark for mark in self.decimals if mark in other.decimals)
         whole = "".join(mark for mark in self.whole if mark in other.whole)
         forms, long = {self.form, other.form} - {None}, self.long or other.long
-        census = self.census + other.census
-        if self.kind != other.kind or len(forms) > 1 or not decimals or (long and len(whole) < 2):
+        layouts, census = self.layouts & other.layouts, self.census + other.census
+        if (
+            self.kind != other.kind
+            or len(forms) > 1
+            or not (decimals and layouts)
+            or (long and len(whole) < 2)
+        ):
             return Reading("text", census=census)
         example = self.example or other.example
-        return Reading(self.kind, next(iter(forms), None), decimals, whole, example, long, census)
+        return Reading(self.kind, next(iter(forms), None), decimals, whole, example, long, layouts, census)
 
     @property
     def dtype(self) -> pl.DataType:
@@ -98,7 +110,7 @@ class Reading:
         if self.kind == "true or false":
             return text.str.to_lowercase() == "true"
         if self.kind == "dates":
-            text = text.str.to_datetime(self.form, time_unit="us")
+            text = text.str.to_datetime(min(self.layouts), time_unit="us")
         return text.cast(self.dtype)
 
     def _numbers(self, cells: pl.Series) -> pl.Series:
@@ -154,11 +166,14 @@ def settled(
 ) -> dict[str, Reading]:
     """Choose decimal marks. 12,5 can be read one way only; 1,250 follows other columns, or the separator."""
     shown = {item.decimals for item in found.values() if len(item.decimals) == 1}
-    known = decimal or (shown.pop() if len(shown) == 1 else None)
+    known = decimal or (min(shown) if len(shown) == 1 else None)
     usual, chosen = "," if separator == ";" else ".", dict(found)
     for name, item in found.items():
-        if len(item.decimals) > 1 and item.example:
-            if not known and usual not in item.example:
+        # 01/02/2024 could be either of two days.
+        if item.kind == "dates" and {"%d", "%m"} <= {layout[:2] for layout in item.layouts}:
+            chosen[name] = Reading("text", census=item.census)
+        elif len(item.decimals) > 1 and item.example:
+            if not known and (len(shown) > 1 or usual not in item.example):
                 raise DataError(
                     f"{name} in {file} holds numbers such as {item.example}, where the mark could stand "
                     f"before decimals or between thousands. Name the decimal mark: og.read({file!r}, "
@@ -206,7 +221,7 @@ def _whole_numbers(text: pl.Series) -> Reading | None:
 
 
 def _without_unit(text: pl.Series) -> tuple[pl.Series, str]:
-    text = _null_where(text, text.str.contains(_NO_NUMBER)).str.replace("−", "-")
+    text = _null_where(text, text.str.contains(_NO_NUMBER)).str.replace_many(_FULL_WIDTH)
     text = text.str.replace(r"^-([$€£¥])", "${1}-")
     units = text.drop_nulls().str.extract(f"({_UNIT})").str.strip_chars().unique()
     return (text.str.replace(_UNIT, ""), units[0]) if len(units) == 1 and units[0] else (text, "")
@@ -234,14 +249,22 @@ def _truths(text: pl.Series) -> Reading | None:
 
 
 def _dates(text: pl.Series) -> Reading | None:
-    """ISO 8601 only: 01/02/2024 could be either of two days, and stays text."""
-    if not text.str.contains(r"^\d{4}-\d\d-\d\d").all():
+    # A year of two digits could be in either century.
+    if not text.str.contains(r"^(\d{4}[-/]\d|(\d\d?|[A-Za-z]+ )[-/. A-Za-z\d,]{2,11}\d{4}\b)").all():
         return None
+    found = {}
     for layout in _TIMES:
-        times = text.str.to_datetime(layout, time_unit="us", strict=False)
-        if not times.has_nulls():
-            return Reading("dates", layout, whole=".," if (times == times.dt.truncate("1d")).all() else "")
-    return None
+        for some in (text.head(1), text):
+            if (times := some.str.to_datetime(layout, time_unit="us", strict=False)).has_nulls():
+                break
+        else:
+            found[layout] = times
+    if not found:
+        return None
+    times = next(iter(found.values()))
+    return Reading(
+        "dates", whole=".," if (times == times.dt.truncate("1d")).all() else "", layouts=frozenset(found)
+    )
 
 
 def escaped(column: pl.Series, formulas: bool) -> pl.Series | None:

@@ -136,6 +136,7 @@ def scan_texts(paths: dict[str, Path], options: Options) -> tuple[list[ScannedTe
     files = [
         ScannedText(path, name, options, spill) for name, path in track(paths.items(), "Reading the files")
     ]
+    _share_date_layouts(files)
     for file in files:
         file.readings = settled(file.name, file.readings, options.decimal, file.layout.separator)
     pooled = {}
@@ -149,6 +150,18 @@ def scan_texts(paths: dict[str, Path], options: Options) -> tuple[list[ScannedTe
     for file in files:
         file.schema = {n: pl.Null() if r.kind == "nothing" else r.dtype for n, r in file.readings.items()}
     return files, variables_of(pooled)
+
+
+def _share_date_layouts(files: Sequence[ScannedText]) -> None:
+    """A file of early days, such as 01/02/2024, follows those that show which part is the month."""
+    shared: dict[str, frozenset[str]] = {}
+    dates = [
+        (file, name, item) for file in files for name, item in file.readings.items() if item.kind == "dates"
+    ]
+    for _, name, item in dates:
+        shared[name] = shared.get(name, item.layouts) & item.layouts
+    for file, name, item in dates:
+        file.readings[name] = replace(item, layouts=shared[name] or item.layouts)
 
 
 def _pooled(name: str, files: Sequence[ScannedText]) -> Reading:

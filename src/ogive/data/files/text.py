@@ -90,8 +90,13 @@ def open_text(path: Path, options: Options) -> Iterator[TextIO]:
 def skip_to_data(path: Path, file: TextIO, options: Options) -> Layout:
     """Find the layout of a file just opened, and leave it at its first row of data."""
     start = file.read(_HEAD).removeprefix("\ufeff")
-    if "\0" in start[:1000]:
+    if start[:1000].count("\0") > len(start[:1000]) // 5:  # as every other byte of UTF-16 is
         raise undecodable(path, options.encoding)
+    if "\0" in start:
+        line = start.count("\n", 0, start.index("\0")) + 1
+        raise DataError(
+            f"Line {line} of {path.name} holds a NUL character, so it may be damaged. Save it again."
+        )
     if options.verbatim is None:
         layout = Layout.of(path.name, start)
     else:
