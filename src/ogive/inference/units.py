@@ -197,14 +197,25 @@ class Units:
         """
         covariance = np.zeros((totals.shape[1],) * 2)
         for stage, (multiplier, alone) in zip(self.stages, multipliers):
-            parents = np.add.reduceat(totals, stage.first)
+            parents = _run_totals(totals, stage.first)
             centres = parents / stage.sampled[:, None]
             centres[alone] = totals.sum(axis=0) / stage.sampled.sum()
             if squares is None:
-                units = totals if len(stage.starts) == len(totals) else np.add.reduceat(totals, stage.starts)
-                deviations = (units - centres[stage.parent]) * np.sqrt(multiplier[stage.parent])[:, None]
+                deviations = centres[stage.parent]
+                deviations -= _run_totals(totals, stage.starts)
+                deviations *= np.sqrt(multiplier[stage.parent])[:, None]
                 covariance += deviations.T @ deviations
             else:
                 cross = (centres.T * multiplier) @ parents
                 covariance += squares - cross - cross.T + (centres.T * multiplier * stage.sampled) @ centres
         return covariance
+
+
+def _run_totals(totals: Matrix, starts: Codes) -> Matrix:
+    """The total of each run of rows."""
+    if len(starts) == len(totals):
+        return totals
+    if totals.shape[1] < 100:
+        return np.add.reduceat(totals, starts)
+    # reduceat goes down one column at a time, which is slow in a wide matrix.
+    return np.array([run.sum(axis=0) for run in np.split(totals, starts[1:])])

@@ -158,7 +158,8 @@ class _Composer:
         def worded(piece: str | Slot) -> str:
             if isinstance(piece, str):
                 return piece
-            return "%" if piece.name == "proportion" and piece.spec.endswith("%") else f"{{{piece.name}}}"
+            usual = piece.name == "proportion" and piece.name not in self.table.labels.columns
+            return "%" if usual and piece.spec.endswith("%") else f"{{{piece.name}}}"
 
         text = " or ".join(" ".join("".join(map(worded, line)) for line in lines) for lines in patterns)
         text = text.replace("{conf_low}, {conf_high}", self.naming.interval("conf"))

@@ -19,6 +19,7 @@ from ogive.inference.estimates import Estimates, numbers
 from ogive.inference.fit import Quantity
 from ogive.inference.inferred import Inferred
 from ogive.inference.spread import Spread
+from ogive.inference.sums import product
 from ogive.numerics.arrays import Vector
 from ogive.sources import journal
 from ogive.tables.labels import Labels
@@ -114,7 +115,9 @@ def srs_variances(fit: Statistic) -> Vector:
         if kept.n < design.spread.n:
             n, population = n + design.spread.n - kept.n, population + design.spread.total - kept.total
     total, squares = fit.score_moments()
-    spread = np.einsum("ij,ij->i", fit.bread @ squares, fit.bread) - (fit.bread @ total) ** 2 / population
+    spread = (
+        np.einsum("ij,ij->i", product(fit.bread, squares), fit.bread) - (fit.bread @ total) ** 2 / population
+    )
     unsampled = 1 - n / population if design.units.fpc and n < population else 1.0
     return np.asarray(unsampled * population / max(n - 1, 1) * spread)
 

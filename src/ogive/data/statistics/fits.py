@@ -13,6 +13,7 @@ from ogive.data.statistics.groups import Groups
 from ogive.inference.fit import Fit, Quantity
 from ogive.inference.replicates import Weights
 from ogive.inference.sample import Sample
+from ogive.inference.sums import product, sandwich
 from ogive.numerics.arrays import Codes, Mask, Matrix, Vector, sum_by
 from ogive.numerics.coded import CodedMatrix
 from ogive.numerics.row_vectors import Piece, RowVectors
@@ -85,7 +86,7 @@ class Statistic(Fit):
     def model_covariance(self) -> Matrix:
         """Of a simple random sample, with divisor n: for shares, the multinomial's."""
         total, squares = self.score_moments()
-        return self.bread @ (squares - np.outer(total, total) / self.sample.n) @ self.bread.T
+        return sandwich(self.bread, squares - np.outer(total, total) / self.sample.n)
 
     def model_df(self, jacobian: Matrix) -> Vector | float:
         return max(self.sample.n - 1, 1)
@@ -208,7 +209,7 @@ class Ratios(Grouped):
 
     def model_df(self, jacobian: Matrix) -> Vector:
         """Each group's n - 1, and Satterthwaite's (1946) across groups: a difference is Welch's test."""
-        parts = (jacobian @ self._plain_covariance) * jacobian
+        parts = product(jacobian, self._plain_covariance) * jacobian
         parts = parts.reshape(len(jacobian), -1, len(self.groups)).sum(axis=1)
         spread = parts**2 @ (1 / np.maximum(self.sizes - 1, 1))
         whole = np.full(len(parts), max(self.sample.n - 1, 1))

@@ -146,8 +146,8 @@ def titles(data: Data, names: Sequence[str]) -> dict[str, str]:
     return {variable.name: variable.title for variable in data.variables(names)}
 
 
-def by_clause(data: Data, by: Sequence[str]) -> str:
-    return f", by {' and '.join(titles(data, by).values())}" if by else ""
+def by_clause(data: Data, by: Sequence[str], word: str = "by") -> str:
+    return f", {word} {' and '.join(titles(data, by).values())}" if by else ""
 
 
 def weighting_notes(data: Data) -> list[str]:

@@ -23,7 +23,7 @@ def _trimmed(table: Matrix) -> Matrix:
 
 
 def expected(table: Matrix) -> Matrix:
-    return np.outer(table.sum(axis=1), table.sum(axis=0)) / max(float(table.sum()), 1e-300)
+    return np.outer(table.sum(axis=1) / max(float(table.sum()), 1e-300), table.sum(axis=0))
 
 
 def chi_squares(layers: Sequence[Matrix]) -> Stats:

@@ -257,7 +257,7 @@ def missing_patterns(data: Data, *columns: Names) -> Table:
     names, every column but the design's is examined.
     """
     names = as_names(*columns) or _own_columns(data)
-    check_not_results(names, ["n", "proportion"])
+    check_not_results(names, ["n", "proportion", "percent"])
     headings, count = titles(data, names), HIDDEN + "n"
 
     def tally(frame: pl.DataFrame) -> pl.DataFrame:
@@ -278,9 +278,9 @@ def missing_patterns(data: Data, *columns: Names) -> Table:
     complete = frame.filter(~pl.any_horizontal(pl.col(name) for name in names))["n"].sum()
     table = Table(
         frame=frame,
-        printed=frame.with_columns(marks),
+        printed=frame.with_columns(*marks, (100 * pl.col("proportion")).alias("percent")),
         title="Patterns of missing values",
-        shown=[*gaps, "n", "proportion"],
+        shown=[*gaps, "n", "percent"],
         stats={"n": int(frame["n"].sum()), "n_complete": int(complete)},
         notes=[whole] * (len(gaps) < len(names))
         + ["Counts are of rows, without weights."] * bool(data.design),

@@ -136,7 +136,7 @@ def tabulate(
     table = Table(
         frame=crosstab.frame(percent),
         printed=crosstab.frame(percent, totals=True),
-        title=" by ".join(headings[name] for name in names) + by_clause(data, by),
+        title=" by ".join(headings[name] for name in names) + by_clause(data, by, "within"),
         keys=[*by, *names],
         stats={"n": crosstab.rows.n},
         footer=(),
