@@ -74,3 +74,9 @@ class Block:
     def copies(self) -> Vector:
         """How many respondents each row stands for."""
         return np.ones(self.n) if self.freq is None else self.freq
+
+    def every(self, step: int) -> Block:
+        """Every step-th row, without the frame: enough for starting values."""
+        rows = slice(0, None, step)
+        freq = None if self.freq is None else self.freq[rows]
+        return Block(self.frame.clear(), self.columns.take(rows), self.weight[rows].copy(), freq)

@@ -1,0 +1,215 @@
+"""What every fitted model declares, so that no tool needs to know which model it has."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+
+from ogive.errors import DataError, UnsupportedError, check_choice, listed
+from ogive.families.family import Wording
+from ogive.fitting.nesting import Nesting, nested_predictors
+from ogive.fitting.predictors import Predictors
+from ogive.fitting.response import Response, linear_response
+from ogive.formula.atoms import Factor
+from ogive.formula.needs import Needs, union
+from ogive.inference.fit import Fit, Quantity
+from ogive.inference.scales import SCALES
+from ogive.numerics.arrays import Matrix
+from ogive.tables.labels import TermLabel
+
+# Statistics that are computed together, and only when one of them is asked for.
+Measures: TypeAlias = Mapping[tuple[str, ...], Callable[[], Sequence[float | None]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Coefficients that are tested together."""
+
+    equation: str
+    name: str  # "race"
+    title: str
+    labels: Mapping[str, TermLabel]  # by coefficient, with any reference category
+    role: Literal["slope", "intercept", "ancillary"] = "slope"
+    main: bool = True
+    variables: tuple[str, ...] = ()
+    categories: Sequence[str] | None = None  # of a factor's main effect, one for each label
+
+    @property
+    def coefficients(self) -> list[str]:
+        return [name for name, label in self.labels.items() if not label.reference]
+
+
+class ModelFit(Fit):
+    """The defaults suit a model whose parameters are those of its linear predictors."""
+
+    predictors: Predictors
+    wording: Wording
+    outcome_title: str
+    notes: Sequence[str] = ()  # for its tables
+    binary = False
+    log_odds = False  # its main coefficients are log odds
+    latent_variance: float | None = None
+    at_edge: frozenset[int] = frozenset()  # the predictors whose best value is at the end of their range
+
+    @property
+    def title(self) -> str:
+        return f"{self.wording.model} of {self.outcome_title}"
+
+    # Coefficients
+
+    @cached_property
+    def terms(self) -> Sequence[Term]:
+        terms = []
+        for predictor in self.predictors:
+            e = predictor.equation
+            if e.term:
+                label = TermLabel(e.label or e.term)
+                terms.append(Term(e.name, e.term, label.text, {e.term: label}, "ancillary", False))
+                continue
+            for t in predictor.coding.terms[e.constant != "free" :]:
+                role: Literal["slope", "intercept"] = "slope" if t.atoms else "intercept"
+                categories = t.factor.levels.names if t.factor else None
+                terms.append(Term(e.name, t.name, t.title, t.labels, role, e.main, t.variables, categories))
+        return terms
+
+    def coefficients(self) -> Quantity:
+        """The printed estimates, keyed by equation and term, in the order of `terms`."""
+        values, rows, scales = [], [], []
+        for j, predictor in enumerate(self.predictors):
+            equation, identified = predictor.equation, predictor.identified
+            jacobian = np.zeros((len(identified.kept), len(self.params)))
+            jacobian[:, predictor.span] = identified.coefficients
+            for absorbed in (self.predictors[k] for k in equation.absorbs):
+                jacobian[0, absorbed.span] -= absorbed.identified.coefficients[0]
+            scale, first = SCALES[equation.scale], int(equation.constant != "free")
+            value = scale.back(np.where(identified.kept, jacobian @ self.params, np.nan))
+            if j in self.at_edge:
+                value, jacobian = np.round(value, 3), jacobian * np.nan
+            elif equation.scale != "identity":
+                jacobian /= scale.slope(value)[:, None]
+            values.append(value[first:])
+            rows.append(jacobian[first:])
+            scales += [equation.scale] * (len(value) - first)
+        names = [(term.equation, name) for term in self.terms for name in term.coefficients]
+        keys = {"equation": [equation for equation, _ in names], "term": [name for _, name in names]}
+        return Quantity(keys, np.concatenate(values), np.vstack(rows), scales=scales, always_estimable=True)
+
+    def outcome_sd(self) -> float:
+        """What standardises the outcome: by default the latent outcome's standard deviation."""
+        if self.latent_variance is None:
+            raise UnsupportedError(
+                "This model's coefficients are not on the scale of an outcome, observed or latent, with one "
+                'standard deviation. Use standardize="x".'
+            )
+        explained = self.sample.sd(lambda block: self.response(scale="link").values(block.columns)[0])
+        return float(np.sqrt(explained**2 + self.latent_variance))
+
+    # Predictions
+
+    @property
+    def covariates(self) -> Needs:
+        """The variables that have effects."""
+        return self.predictors.needs
+
+    @property
+    def inputs(self) -> Needs:
+        """All that a prediction reads."""
+        return union([self.covariates, *(p.offset.needs for p in self.predictors if p.offset)])
+
+    def factor(self, name: str) -> Factor:
+        """A factor among the covariates, with its reference category."""
+        used = (d.factor for p in self.predictors for term in p.coding.terms for d in term.dummies)
+        return next((f for f in used if f.name == name), Factor(name, self.sample.levels[name]))
+
+    response_options: tuple[str, ...] = ()  # that `predicted` takes
+
+    def response(self, predict: str | None = None, scale: str = "response", **options: Any) -> Response:
+        check_choice("scale", scale, ("response", "link"))
+        if unknown := [f"{name}=" for name in options if name not in self.response_options]:
+            own = f" Its own are {listed(f'{o}=' for o in self.response_options)}." * bool(self.response_options)
+            raise DataError(f"{listed(unknown)} is not an option here for this model.{own}")
+        if scale == "link" and predict is not None:
+            raise DataError(f'scale="link" is the linear predictor, so it cannot go with predict={predict!r}.')
+        return self.linear() if scale == "link" else self.predicted(predict, **options)
+
+    def linear(self) -> Response:
+        return linear_response(self.predictors, self.params)
+
+    @abstractmethod
+    def predicted(self, predict: str | None, **options: Any) -> Response:
+        """The quantity that `predict` names, or the default one."""
+
+    # Fit, and comparison with other models
+
+    @property
+    def counts(self) -> Mapping[str, float]:
+        """The sizes that go beneath every table."""
+        return {"n": round(self.sample.n)}
+
+    @property
+    def df_model(self) -> int:
+        return sum(p.slopes for p in self.predictors if p.equation.main)
+
+    has_likelihood = False
+
+    @property
+    def criterion(self) -> float:
+        """What was maximised, with weights of mean 1. `bread / sample.scale` is its inverse information."""
+        raise self._no_likelihood()
+
+    @property
+    def dispersion(self) -> float:
+        """What divides the criterion to make it a log likelihood in tests."""
+        return 1.0
+
+    @property
+    def loglik(self) -> float:
+        """With every constant, and weights of mean 1."""
+        return self.criterion
+
+    def measures(self) -> Measures:
+        """Statistics of its own, which add to the general ones or replace them."""
+        return {}
+
+    def restricted(self, constraints: Matrix) -> Self:
+        """The best fit for which `constraints @ params` is zero."""
+        raise self._no_likelihood()
+
+    def null_model(self) -> Self:
+        """Without the slopes of the main equations."""
+        slopes = [i for p in self.predictors if p.equation.main for i in range(p.start + 1, p.span.stop)]
+        return self.restricted(np.eye(len(self.params))[slopes])
+
+    def comparable(self, others: Sequence[ModelFit] = ()) -> Self:
+        """A fit whose likelihood can be set against these others', or by default against any."""
+        return self
+
+    @property
+    def lineage(self) -> Hashable:
+        """Equal for models that differ only in their terms."""
+        return self.wording.model
+
+    @property
+    def special_cases(self) -> Mapping[Hashable, bool]:
+        """The lineages that it becomes without its further equations; true if at the edge of their range."""
+        return {}
+
+    def nesting(self, smaller: ModelFit) -> Nesting | None:
+        """How another model of the same outcome on the same rows is a special case of this one, if it is."""
+        edge = {self.lineage: False, **self.special_cases}.get(smaller.lineage)
+        if edge is None or smaller.outcome_title != self.outcome_title:
+            return None
+        constraints = nested_predictors(self.predictors, smaller.predictors, self.sample, smaller.sample)
+        if constraints is None:
+            return None
+        return Nesting(np.pad(constraints, ((0, 0), (0, len(self.params) - constraints.shape[1]))), edge)
+
+    def _no_likelihood(self) -> UnsupportedError:
+        return UnsupportedError(
+            f"{self.wording.model} maximises no likelihood, so it has no likelihood-ratio test. Use a Wald test."
+        )

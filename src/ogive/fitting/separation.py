@@ -1,0 +1,81 @@
+"""Naming the terms and categories along which a likelihood rises without end."""
+
+import numpy as np
+
+from ogive.errors import listed
+from ogive.fitting.model_fit import ModelFit
+from ogive.fitting.outcome import Outcome
+from ogive.formula.coding import CodedTerm
+from ogive.numerics.arrays import Vector, sum_by
+from ogive.variables.block import Block
+
+
+def explain_separation(fit: ModelFit, outcome: Outcome, direction: Vector, or_else: str = "") -> str:
+    """`direction` is a change in the parameters that leads to infinity."""
+    moved: list[tuple[float, CodedTerm, Vector, str]] = []
+    for predictor in fit.predictors:
+        gram, E = predictor.identified.gram, predictor.coding.E
+        change = predictor.identified.coefficients @ direction[predictor.span]
+        for term in predictor.coding.terms:
+            part = E[:, term.columns] @ change[term.columns]
+            if term.atoms:
+                spread = np.sqrt(max(part @ gram @ part - (gram[0] @ part) ** 2, 0.0))
+                moved.append((float(spread), term, change[term.columns], predictor.equation.name))
+    moved.sort(key=lambda entry: -entry[0])
+    reach = np.sqrt(direction @ fit.predictors.metric @ direction)
+    if not moved or moved[0][0] < 1e-3 * reach:
+        equation = max(fit.predictors, key=lambda p: np.linalg.norm(direction[p.span])).equation
+        what = equation.term or f"The constant of the equation {equation.name!r}"
+        return (
+            f"{what} has no finite estimate in this model of {outcome.name}: the data hold no sign of what it "
+            "stands for. Fit the model without it."
+        )
+    moved = [entry for entry in moved if entry[0] > 0.05 * moved[0][0]]
+    equations = list(dict.fromkeys(entry[3] for entry in moved))
+    where = "" if equations == ["main"] else f" (equation {listed(map(repr, equations))})"
+    if all(term.factor for _, term, _, _ in moved):
+        return _categories(fit, outcome, moved[0][1], moved[0][2], where, or_else)
+    names = []
+    for _, term, change, _ in moved:
+        large = np.abs(change) > 0.05 * np.abs(change).max()
+        names += list(np.array(term.names)[large]) if term.dummies else [term.name]
+    names = list(dict.fromkeys(names))
+    return (
+        f"{listed(names)} {'together predict' if len(names) > 1 else 'predicts'} {outcome.name} perfectly in some "
+        f"or all rows{where}, so the estimates are infinite. Drop or coarsen a term{or_else}."
+    )
+
+
+def _categories(fit: ModelFit, outcome: Outcome, term: CodedTerm, change: Vector, where: str, or_else: str) -> str:
+    """The categories that move away from the rest."""
+    factor, sample = term.dummies[0].factor, fit.sample
+    name, names = factor.name, factor.levels.names
+    moves = np.zeros(len(names))
+    moves[term.dummies[0].kept] = change
+    sizes = sample.blocks.sum(lambda b: sum_by(b.columns.codes[name] + 1, b.copies, len(names) + 1))[1:]
+
+    def values_in(level: int) -> list[float]:
+        def one(block: Block) -> list[float]:
+            return list(np.unique(outcome.values(block.columns)[0][block.columns.codes[name] == level])[:3])
+
+        return list(np.unique(sample.blocks.sum(one)))
+
+    alike = np.abs(moves[:, None] - moves) < 0.01 * np.ptp(moves)
+    apart = ~alike[np.argmax(alike @ sizes)]
+    # With two categories either may be the one at fault; it is the one whose outcome never varies.
+    first = int(np.flatnonzero(apart)[0])
+    if len(values_in(first)) > 1 and len(values_in(other := int(np.flatnonzero(~apart)[0]))) == 1:
+        apart, first = ~apart, other
+    values = values_in(first)
+    fact = (
+        f"all {sizes[first]:,.0f} respondents in {names[first]!r} have {outcome.name} = {outcome.spell(values[0])}"
+        if len(values) == 1
+        else f"some outcome never occurs among the {sizes[first]:,.0f} respondents in {names[first]!r}"
+    )
+    culprits = [f"{name}[{names[i]}]" for i in np.flatnonzero(apart)]
+    neighbour = names[min(np.flatnonzero(~apart), key=lambda i: abs(i - first))]
+    return (
+        f"{listed(culprits)} {'predict' if len(culprits) > 1 else 'predicts'} {outcome.name} perfectly{where}: "
+        f"{fact}, so there is no finite estimate. Merge it with a neighbour, "
+        f"data.recode({name!r}, {{{names[first]!r}: {neighbour!r}}}){or_else}."
+    )

@@ -1,0 +1,29 @@
+"""From a family's plan to the estimator that its formula calls for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from ogive.fitting.model_fit import ModelFit
+from ogive.fitting.request import Request
+from ogive.fitting.rowwise import Likelihood, RowwiseFit
+from ogive.formula.needs import Needs
+from ogive.inference.sample import Sample
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The columns that a model reads, and its likelihood once the sample is known."""
+
+    needs: Needs
+    learn: Callable[[Sample], Likelihood]
+    where: pl.Expr | None = None  # the rows that it is about, if not all
+
+
+def fit_plan(request: Request, plan: Plan) -> ModelFit:
+    request.refuse_random_effects("This model")
+    sample = request.sample(plan.needs, where=plan.where)
+    return RowwiseFit(sample, plan.learn(sample)).solved()

@@ -1,0 +1,114 @@
+"""The model that users hold: a fit, and every tool."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Unpack
+
+import polars as pl
+
+from ogive.data.dataset import Data, as_data
+from ogive.errors import DataError, DesignError, suggestion
+from ogive.fitting.model_fit import ModelFit
+from ogive.fitting.request import Options, Request
+from ogive.formula.terms import Formula, parse_formula
+from ogive.inference.analysis import Analysis, Single
+from ogive.inference.pooling import analyse
+from ogive.inference.sample import Sample
+from ogive.inference.standard_errors import choose_errors
+from ogive.post import assumptions, classification, coefficients, enumeration, khb, margins, predict
+from ogive.post import report, statistics, testing
+from ogive.sources.threads import single_blas_thread
+
+Estimator = Callable[[Request], ModelFit]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A fitted model. Printing it shows its coefficients."""
+
+    analysis: Analysis[ModelFit]
+    estimator: Estimator
+    formula: Formula
+    data: Data
+    options: Options
+
+    coef = coefficients.coef
+    combine = coefficients.combine
+    pairwise = coefficients.pairwise
+    quasi_variances = coefficients.quasi_variances
+    divide_by_four = coefficients.divide_by_four
+    fit_stats = statistics.fit_stats
+    test = testing.test
+    anova = testing.anova
+    margins = margins.margins
+    effects = margins.effects
+    enumeration = enumeration.enumeration
+    khb = khb.khb
+    predict = predict.predict
+    report = report.report
+    vif = assumptions.vif
+    breusch_pagan = assumptions.breusch_pagan
+    hosmer_lemeshow = classification.hosmer_lemeshow
+
+    @cached_property
+    def stats(self) -> Mapping[str, Any]:
+        """The statistics of fit by name, such as `n`, `loglik` and `bic`."""
+        return statistics.Statistics(self)
+
+    def update(self, change: str = "+ 1", **options: Unpack[Options]) -> Model:
+        """The model with terms added or removed (`"+ owner - age"`), or other options. It never gains rows."""
+        formula = self.formula if change == "+ 1" else self.formula.updated(change)
+        return fit_model(self.estimator, formula, self.data, self.options | options, self.row_numbers())
+
+    def row_numbers(self) -> list[pl.Series]:
+        """The rows of the estimation sample, in each completed data set."""
+        return [member.fit.sample.row_numbers() for member in self.analysis.members]
+
+    def __repr__(self) -> str:
+        return repr(self.coef())
+
+    def _repr_html_(self) -> str:
+        return self.coef()._repr_html_()
+
+
+def fit_model(
+    estimator: Estimator,
+    formula: str | Formula,
+    data: Any,
+    options: Options,
+    rows: Sequence[pl.Series] | None = None,
+) -> Model:
+    """Fit to the data, or to each of its imputations, and choose the errors. `rows` keeps only some rows."""
+    parsed, whole = formula if isinstance(formula, Formula) else parse_formula(formula), as_data(data)
+    _check(options, whole)
+    wanted = iter(rows or ())
+
+    def one(completed: Data, like: Sample | None) -> Single[ModelFit]:
+        kept = completed if rows is None else completed.with_rows(completed.rows.among(next(wanted)))
+        request = Request(parsed, kept, options, like)
+        request.fetch()
+        fit = estimator(request)
+        vce = options.get("vce") or fit.usual_errors
+        return Single(fit, choose_errors(fit, vce, options.get("cluster"), options.get("reps", 500), options.get("seed")))
+
+    with single_blas_thread():
+        return Model(analyse(whole, one), estimator, parsed, whole, options)
+
+
+def _check(options: Options, data: Data) -> None:
+    known = Options.__annotations__
+    for name, value in options.items():
+        if name not in known:
+            raise DataError(f"This model has no option {name}=. {suggestion(name, known)}")
+        kind = int if name in ("reps", "seed") else str
+        if value is not None and (not isinstance(value, kind) or (isinstance(value, int) and value < 0)):
+            wanted = "a whole number" if kind is int else "text, such as the name of a column"
+            raise DataError(f"{name}= must be {wanted}, and not a {type(value).__name__}.")
+        if data.design and value is not None and name in ("weights", "freq", "cluster", "vce"):
+            raise DesignError(
+                f"The data has a survey design, which sets the weights and the errors, so {name}= cannot be added. "
+                "Leave it out, or declare it in .survey(); for replicate errors use .replicate()."
+            )

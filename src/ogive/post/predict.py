@@ -1,0 +1,123 @@
+"""Predictions row by row, for the model's own data or for new."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from ogive.data.dataset import Data, as_data
+from ogive.errors import DataError
+from ogive.fitting.model_fit import ModelFit
+from ogive.fitting.response import Response
+from ogive.inference.analysis import Single
+from ogive.inference.estimates import numbers
+from ogive.inference.sample import as_columns, observed_rows
+from ogive.numerics.arrays import Matrix
+from ogive.numerics.distributions import critical_value
+from ogive.post.analysed import Analysed, notes_of
+from ogive.sources.source import ROW
+from ogive.tables.labels import Labels
+from ogive.tables.table import Table
+from ogive.variables.levels import Levels, plain
+from ogive.variables.variable import Variable
+
+
+class WithData(Analysed, Protocol):
+    @property
+    def data(self) -> Data: ...
+
+
+def _in_model_codes(column: pl.Series, variable: Variable, levels: Levels, own: bool) -> pl.Series:
+    """New data may name a category by its label, or give that label another code."""
+    column, codes = plain(column), levels.values.to_list()
+    present = column.drop_nulls().unique().to_list()
+    if own:  # a category that the estimation sample lacks has no prediction
+        return column.replace_strict([v for v in present if v in codes], [v for v in present if v in codes], default=None)
+    relabelled = variable.value_labels and variable.value_labels != levels.variable.value_labels
+    names = [variable.category_name(v) if relabelled and levels.variable.value_labels else v for v in present]
+    found = [codes[levels.find(name)] for name in names]
+    return column.replace_strict(present, found, return_dtype=levels.values.dtype)
+
+
+def _moments(member: Single[ModelFit], response: Response, data: Data, own: bool) -> Matrix:
+    """Each row's predictions and their variances: (2, rows, values)."""
+    fit, needs, p = member.fit, member.fit.inputs, len(member.fit.params)
+    variables: Mapping[str, Variable] = dict(zip(needs.names, data.variables(needs.names)))
+    for variable in variables.values():
+        variable.check_codes()
+    levels, nuisance = {name: fit.sample.levels[name] for name in needs.coded}, response.nuisance
+    through = np.r_[np.eye(p), nuisance.jacobian] if nuisance else np.eye(p)
+    V, null_space = through @ member.covariance @ through.T, fit.null_space
+    if nuisance and nuisance.influence and not member.errors.replicates:
+        V[p:, p:] += member.errors.covariance(fit.sample, nuisance.influence)
+
+    def one(frame: pl.DataFrame) -> Matrix:
+        frame = frame.with_columns(_in_model_codes(frame[k], variables[k], v, own) for k, v in levels.items())
+        usable = observed_rows(frame, needs.required)
+        moments = np.full((2, frame.height, response.count), np.nan)
+        at = frame[ROW].search_sorted(usable[ROW]).to_numpy()
+        for k, (values, vectors) in enumerate(response.rows(as_columns(usable, needs.numbers, levels)) if len(at) else ()):
+            unknown = np.zeros(len(at), bool)
+            for direction in () if null_space is None else (through @ null_space).T:
+                unknown |= vectors.dot(direction) ** 2 > 1e-12 * vectors.quadratic(np.eye(len(V)))
+            moments[:, at, k] = np.where(unknown, np.nan, [values, vectors.quadratic(V)])
+        return moments
+
+    return np.concatenate(list(data.rows.blocks(needs.names).each(one)), axis=1)
+
+
+def predict(
+    model: WithData,
+    newdata: Any = None,
+    *,
+    scale: str = "response",
+    predict: str | None = None,
+    level: float = 0.95,
+    **options: Any,
+) -> Table:
+    """A prediction for each row, in the rows' order, and null where a predictor is missing.
+
+    An outcome with several categories has a line for each row and category.
+
+    Args:
+        newdata: Data or a frame. It is transformed as the estimation sample was. By default the model's own.
+        scale: `"link"` gives the linear predictor.
+        predict: The quantity, where the model has several.
+        level: Of the intervals, which are for the expected value and not for a single outcome.
+        **options: The model's own, such as `time=` for survival.
+    """
+    members, fit = model.analysis.members, model.analysis.fit
+    sets = (model.data if newdata is None else as_data(newdata)).completed
+    if len(sets) not in (1, len(members)):
+        raise DataError(f"newdata has {len(sets)} imputations, and the model has {len(members)}.")
+    responses = [member.fit.response(predict, scale, **options) for member in members]
+    each = [
+        _moments(member, response, sets[i % len(sets)], newdata is None)
+        for i, (member, response) in enumerate(zip(members, responses))
+    ]
+    values, variances = np.mean(each, axis=0)
+    if len(each) > 1:
+        variances += (1 + 1 / len(each)) * np.var([moments[0] for moments in each], axis=0, ddof=1)
+    errors = np.sqrt(np.maximum(variances, 0))
+    reach, keys = critical_value(level, model.analysis.errors.df) * errors, responses[0].keys
+    columns = {"estimate": values, "std_error": errors, "conf_low": values - reach, "conf_high": values + reach}
+    position = np.tile(np.arange(values.shape[1]), len(values))
+    frame = pl.DataFrame(
+        [
+            pl.Series("row", np.repeat(np.arange(len(values)), values.shape[1])),
+            *(pl.Series(name, list(column)).gather(position) for name, column in keys.items()),
+            *(numbers(name, column.ravel()) for name, column in columns.items()),
+        ]
+    )
+    return Table(
+        frame=frame,
+        keys=["row", *keys],
+        level=level,
+        title=f"Predictions: {fit.title}",
+        labels=Labels(columns={"estimate": responses[0].heading}),
+        notes=notes_of(model),
+        personal=True,
+    )
