@@ -55,7 +55,9 @@ class GeneralisedLinear(Family):
 
     @property
     def predictions(self) -> Mapping[str, Prediction]:
-        mean = Prediction(self.heading, lambda eta: [self.link.mean(eta[0])], None, lambda y: [self.observed(y)])
+        mean = Prediction(
+            self.heading, lambda eta: [self.link.mean(eta[0])], None, lambda y: [self.observed(y)]
+        )
         return {"mean": mean}
 
 

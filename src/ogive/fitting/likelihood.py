@@ -21,7 +21,7 @@ from ogive.numerics.newton import Evaluation, Maximum, maximise
 
 class LikelihoodFit(ModelFit):
     outcome: Outcome
-    has_likelihood = True
+    has_criterion = has_likelihood = True
     against_separation = ""
     _free: Matrix | None = None  # the axes that remain under constraints
 
@@ -57,7 +57,9 @@ class LikelihoodFit(ModelFit):
                 return value, gradient @ axes, axes.T @ information @ axes
 
         at = axes.T @ (self.predictors.metric @ start)
-        return maximise(objective, at, size=self.sample.n, what=f"The model of {self.outcome.name}", tolerance=tolerance)
+        return maximise(
+            objective, at, size=self.sample.n, what=f"The model of {self.outcome.name}", tolerance=tolerance
+        )
 
     def maximised(self, start: Vector, *, lenient: bool = False) -> Self:
         """The fit at the maximum. If `lenient`, what separation makes infinite is only not estimable."""
@@ -70,7 +72,9 @@ class LikelihoodFit(ModelFit):
             if not lenient:
                 drift = runaway @ (best.runaway.T @ best.drift)
                 direction = drift if np.linalg.norm(drift) > 1e-6 else runaway[:, 0]
-                raise SeparationError(explain_separation(self, self.outcome, direction, self.against_separation))
+                raise SeparationError(
+                    explain_separation(self, self.outcome, direction, self.against_separation)
+                )
             null_space = np.c_[null_space, runaway / np.linalg.norm(runaway, axis=0)]
         return self.changed(
             params=axes @ best.at,

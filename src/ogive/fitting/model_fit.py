@@ -19,8 +19,9 @@ from ogive.formula.atoms import Factor
 from ogive.formula.needs import Needs, union
 from ogive.inference.fit import Fit, Quantity
 from ogive.inference.scales import SCALES
-from ogive.numerics.arrays import Matrix
+from ogive.numerics.arrays import Matrix, Vector
 from ogive.tables.labels import TermLabel
+from ogive.variables.block import Block
 
 # Statistics that are computed together, and only when one of them is asked for.
 Measures: TypeAlias = Mapping[tuple[str, ...], Callable[[], Sequence[float | None]]]
@@ -51,6 +52,7 @@ class ModelFit(Fit):
     wording: Wording
     outcome_title: str
     notes: Sequence[str] = ()  # for its tables
+    usual_errors: str | None = None  # the `vce` when the user names none
     binary = False
     log_odds = False  # its main coefficients are log odds
     latent_variance: float | None = None
@@ -117,6 +119,13 @@ class ModelFit(Fit):
         return self.predictors.needs
 
     @property
+    def variables(self) -> list[str]:
+        """The same, in the formula's order."""
+        known = self.covariates.factors + self.covariates.numbers
+        ordered = [name for term in self.terms for name in term.variables if name in known]
+        return list(dict.fromkeys([*ordered, *known]))
+
+    @property
     def inputs(self) -> Needs:
         """All that a prediction reads."""
         return union([self.covariates, *(p.offset.needs for p in self.predictors if p.offset)])
@@ -127,14 +136,19 @@ class ModelFit(Fit):
         return next((f for f in used if f.name == name), Factor(name, self.sample.levels[name]))
 
     response_options: tuple[str, ...] = ()  # that `predicted` takes
+    needs_options = False  # its default prediction cannot do without one of them
 
     def response(self, predict: str | None = None, scale: str = "response", **options: Any) -> Response:
         check_choice("scale", scale, ("response", "link"))
         if unknown := [f"{name}=" for name in options if name not in self.response_options]:
-            own = f" Its own are {listed(f'{o}=' for o in self.response_options)}." * bool(self.response_options)
+            own = f" Its own are {listed(f'{o}=' for o in self.response_options)}." * bool(
+                self.response_options
+            )
             raise DataError(f"{listed(unknown)} is not an option here for this model.{own}")
         if scale == "link" and predict is not None:
-            raise DataError(f'scale="link" is the linear predictor, so it cannot go with predict={predict!r}.')
+            raise DataError(
+                f'scale="link" is the linear predictor, so it cannot go with predict={predict!r}.'
+            )
         return self.linear() if scale == "link" else self.predicted(predict, **options)
 
     def linear(self) -> Response:
@@ -155,7 +169,13 @@ class ModelFit(Fit):
     def df_model(self) -> int:
         return sum(p.slopes for p in self.predictors if p.equation.main)
 
-    has_likelihood = False
+    def trials(self, block: Block) -> Vector | float:
+        """How many events each row of a binary model could have had."""
+        return 1.0
+
+    has_criterion = False
+    has_likelihood = False  # a quasi-likelihood has only the criterion
+    sums_squares = False  # the criterion is minus half the residual sum of squares
 
     @property
     def criterion(self) -> float:
@@ -165,6 +185,11 @@ class ModelFit(Fit):
     @property
     def dispersion(self) -> float:
         """What divides the criterion to make it a log likelihood in tests."""
+        return 1.0
+
+    @property
+    def likelihood_dispersion(self) -> float:
+        """What divides it in `loglik`."""
         return 1.0
 
     @property

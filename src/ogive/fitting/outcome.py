@@ -79,7 +79,9 @@ def amount(node: Node, sample: Sample, least: float = -np.inf, reaches_least: bo
 
 def event_needs(node: Node, data: Described, chosen: object = None, trials: str | None = None) -> Needs:
     if chosen is not None and (trials or not (node.kind == "name" or node.calls("C"))):
-        raise FormulaError(f"event={chosen!r} names a category, but {node.text} is not a column of categories.")
+        raise FormulaError(
+            f"event={chosen!r} names a category, but {node.text} is not a column of categories."
+        )
     if trials:
         return number_needs(node, data) | number_needs(Node.column(trials), data)
     if chosen is not None:
@@ -143,5 +145,7 @@ def _successes(count: Number, trials: Number, sample: Sample) -> Outcome:
     outcome = Outcome(count.name, f"{count.title} out of {trials.title}", read)
     successes, total = sample.mean(lambda block: outcome.values(block.columns))
     if successes in (0, total):
-        raise DataError(f"{count.name} is {'every' if successes else 'no'} trial, so there is nothing to explain.")
+        raise DataError(
+            f"{count.name} is {'every' if successes else 'no'} trial, so there is nothing to explain."
+        )
     return outcome

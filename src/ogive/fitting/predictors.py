@@ -91,10 +91,15 @@ class Predictors:
     @staticmethod
     def learn(equations: Sequence[Equation], sample: Sample) -> Predictors:
         """Equations with one formula share one model matrix."""
-        formulas = [replace(e.formula, intercept=e.formula.intercept or e.constant != "free") for e in equations]
+        formulas = [
+            replace(e.formula, intercept=e.formula.intercept or e.constant != "free") for e in equations
+        ]
         codings = {formula: Coding(formula, sample) for formula in dict.fromkeys(formulas)}
         return Predictors._identified(
-            [(e, codings[f], e.offset and learn_number(e.offset, sample)) for e, f in zip(equations, formulas)],
+            [
+                (e, codings[f], e.offset and learn_number(e.offset, sample))
+                for e, f in zip(equations, formulas)
+            ],
             sample,
         )
 

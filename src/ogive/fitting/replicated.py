@@ -43,7 +43,9 @@ def refit_together(fit: RowwiseFit, weights: Weights, samples: Sequence[Sample])
             moves += np.where(active[:, None], step, 0.0)
             length = np.linalg.norm(step, axis=1)
             # What is left after a step is a small share of that step.
-            done |= active & (length <= 1e-6 * np.linalg.norm(moves, axis=1) + 1e-13 * np.linalg.norm(fit.params))
+            done |= active & (
+                length <= 1e-6 * np.linalg.norm(moves, axis=1) + 1e-13 * np.linalg.norm(fit.params)
+            )
             active &= ~done & np.isfinite(length)
     return [fit.params + axes @ move if finished else None for move, finished in zip(moves, done)]
 
@@ -55,12 +57,16 @@ def _inverse_information(fit: RowwiseFit, weights: Weights, totals: Vector) -> t
     full = back @ fit.bread @ back.T
     inverse = full * (fit.sample.total_weight / np.where(usable, totals, 1.0))[:, None, None]
     # Only a replicate that leaves rows out can lose a category, and only its own information shows that.
-    partial = np.flatnonzero(fit.sample.blocks.sum(lambda block: (weights(block).min(axis=1, initial=1) <= 0) * 1))
+    partial = np.flatnonzero(
+        fit.sample.blocks.sum(lambda block: (weights(block).min(axis=1, initial=1) <= 0) * 1)
+    )
     if len(partial):
 
         def one(block: Block) -> Matrix:
             hessian = fit.family.loglik(fit.y(block), Jet.variables(fit.eta(block))).hessian
-            return np.array([fit.predictors.information(block.columns, hessian, w) for w in weights(block)[partial]])
+            return np.array(
+                [fit.predictors.information(block.columns, hessian, w) for w in weights(block)[partial]]
+            )
 
         root = np.linalg.cholesky(full)
         relative = (axes @ root).T @ fit.sample.blocks.sum(one) @ (axes @ root)
@@ -95,7 +101,9 @@ def _gradients(fit: RowwiseFit, weights: Weights, which: Codes, params: Matrix) 
                 rows = slice(start + first, start + first + size)
                 B = [dense[p.coding][:, first : first + size] for p in predictors]
                 eta = [params[:, p.span] @ b for p, b in zip(predictors, B)]
-                eta = [value if offset is None else value + offset[rows] for value, offset in zip(eta, offsets)]
+                eta = [
+                    value if offset is None else value + offset[rows] for value, offset in zip(eta, offsets)
+                ]
                 weight = w[:, rows] if len(which) == len(w) else w[which, rows]
                 for j, score in fit.family.scores(y[:, rows], eta).items():
                     total[:, predictors[j].span] += (score * weight) @ B[j].T

@@ -38,11 +38,35 @@ class Options(TypedDict, total=False):
     seed: int | None
 
 
+class MixedOptions(Options, total=False):
+    """The options of a model that takes random effects.
+
+    Attributes:
+        points: Adaptive quadrature points for each effect; 1 is Laplace's approximation.
+        reml: In `regress`, use restricted maximum likelihood. It is the default without a design.
+        weight_scaling: How row weights are scaled within groups: "size" or "effective".
+    """
+
+    points: int | None
+    reml: bool | None
+    weight_scaling: str | None
+
+
+class PanelOptions(MixedOptions, total=False):
+    """The options of a model that also takes fixed effects.
+
+    Attributes:
+        absorb: Columns for each of whose groups an effect is fitted but not reported.
+    """
+
+    absorb: str | Sequence[str] | None
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
     formula: Formula
     data: Data
-    options: Options
+    options: PanelOptions  # only those that the model takes are present
     like: Sample | None = None  # whose levels and knots are to be kept
 
     @property
@@ -67,17 +91,21 @@ class Request:
     def needs(self, exposure: str | None = None) -> Needs:
         """What the right-hand side and the offset read."""
         offset = self.offset(exposure)
-        return formula_needs(self.formula, self.data) | (number_needs(offset, self.data) if offset else Needs())
+        return formula_needs(self.formula, self.data) | (
+            number_needs(offset, self.data) if offset else Needs()
+        )
 
     def refuse_random_effects(self, model: str) -> None:
         if self.formula.random:
-            raise FormulaError(f"{model} takes no (... | group) terms. For dependence within groups use cluster=.")
+            raise FormulaError(
+                f"{model} takes no (... | group) terms. For dependence within groups use cluster=."
+            )
 
     def fetch(self, *formulas: Formula) -> None:
         """Ask for every column that may be needed at once, so that a wide file is read only once."""
         nodes = [self.formula.outcome, *(atom for f in (self.formula, *formulas) for atom in f.atoms)]
         names = [part.value for node in nodes if node for part in node.walk() if part.kind == "name"]
-        names += [*self.options.values(), *(self.data.design.columns if self.data.design else ())]
+        names += [*map(str, self.options.values()), *(self.data.design.columns if self.data.design else ())]
         self.data.variables([name for name in dict.fromkeys(names) if name in self.data])
 
     def sample(self, needs: Needs, *, where: pl.Expr | None = None, together: Sequence[str] = ()) -> Sample:

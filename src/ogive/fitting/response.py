@@ -50,7 +50,10 @@ class Response:
         return len(self.params) + (len(self.nuisance.values) if self.nuisance else 0)
 
     def _jets(self, columns: Columns, order: int) -> Sequence[Jet]:
-        inputs = [*self.predictors.values(columns, self.params), *(self.nuisance.values if self.nuisance else ())]
+        inputs = [
+            *self.predictors.values(columns, self.params),
+            *(self.nuisance.values if self.nuisance else ()),
+        ]
         return self.function(Jet.variables(inputs, order), columns)
 
     def values(self, columns: Columns) -> list[Vector]:

@@ -51,6 +51,7 @@ class RowwiseFit(LikelihoodFit):
         self.least_squares, self.has_likelihood = family.least_squares, family.has_likelihood
         self.binary, self.latent_variance = family.binary, family.latent_variance
         self.log_odds = family.wording.ratio == "Odds ratio"
+        self.sums_squares = family.quadratic
         self.against_separation = family.against_separation
 
     def solved(self) -> Self:
@@ -85,6 +86,9 @@ class RowwiseFit(LikelihoodFit):
     def y(self, block: Block) -> Matrix:
         return self.outcome.values(block.columns)
 
+    def trials(self, block: Block) -> Vector | float:
+        return self.y(block)[1] if self.binary and len(self.y(block)) > 1 else 1.0
+
     def eta(self, block: Block) -> list[Value]:
         return self.predictors.values(block.columns, self.params)
 
@@ -98,7 +102,11 @@ class RowwiseFit(LikelihoodFit):
             columns, w = block.columns, block.weight
             jet = self.family.loglik(self.y(block), Jet.variables(predictors.values(columns, params)))
             gradient = predictors.vectors(columns, jet.gradient).total(w)
-            return jet.value @ w, gradient, None if quadratic else predictors.information(columns, jet.hessian, w)
+            return (
+                jet.value @ w,
+                gradient,
+                None if quadratic else predictors.information(columns, jet.hessian, w),
+            )
 
         (value, gradient, information), scale = blocks.sum(one), self.sample.scale
         if information is None:
@@ -156,7 +164,9 @@ class RowwiseFit(LikelihoodFit):
             return found
 
         factor = self.sample.mean(ratio)
-        slope = self.sample.blocks.sum(lambda b: self.predictors.vectors(b.columns, {0: ratio(b)}).total(b.weight))
+        slope = self.sample.blocks.sum(
+            lambda b: self.predictors.vectors(b.columns, {0: ratio(b)}).total(b.weight)
+        )
         return Response(
             "Mean, on the scale before the log",
             self.predictors,
@@ -164,7 +174,9 @@ class RowwiseFit(LikelihoodFit):
             lambda eta, _: [eta[0].exp() * eta[1]],
             observed=lambda columns: np.exp(self.outcome.values(columns)),  # type: ignore[arg-type,return-value]
             nuisance=Nuisance(
-                np.array([factor]), -slope[None] / total, lambda b: RowVectors.of(ratio(b)[None] - factor, 1 / total)
+                np.array([factor]),
+                -slope[None] / total,
+                lambda b: RowVectors.of(ratio(b)[None] - factor, 1 / total),
             ),
         )
 
@@ -193,12 +205,19 @@ class RowwiseFit(LikelihoodFit):
             return max(-2 * self.criterion, 0.0) / self.df_resid
         response = self.predicted(None)
         variance = self.family.variance
-        return self.total(lambda b: response.residuals(b.columns)[0] ** 2 / variance(self.y(b), self.eta(b))) / self.df_resid
+        return (
+            self.total(lambda b: response.residuals(b.columns)[0] ** 2 / variance(self.y(b), self.eta(b)))
+            / self.df_resid
+        )
+
+    @property
+    def likelihood_dispersion(self) -> float:
+        """The mean deviance, which in a linear model is where the likelihood is greatest."""
+        return max(self.deviance / self.sample.n, 1e-300) if self.family.estimates_dispersion else 1.0
 
     @cached_property
     def loglik(self) -> float:
-        # The likelihood takes the mean deviance for a dispersion, which is its maximum in a linear model.
-        phi = max(self.deviance / self.sample.n, 1e-300) if self.family.estimates_dispersion else 1.0
+        phi = self.likelihood_dispersion
         return self.criterion / phi + self.total(lambda block: self.family.constant(self.y(block), phi))
 
     def outcome_sd(self) -> float:

@@ -46,7 +46,9 @@ def explain_separation(fit: ModelFit, outcome: Outcome, direction: Vector, or_el
     )
 
 
-def _categories(fit: ModelFit, outcome: Outcome, term: CodedTerm, change: Vector, where: str, or_else: str) -> str:
+def _categories(
+    fit: ModelFit, outcome: Outcome, term: CodedTerm, change: Vector, where: str, or_else: str
+) -> str:
     """The categories that move away from the rest."""
     factor, sample = term.dummies[0].factor, fit.sample
     name, names = factor.name, factor.levels.names

@@ -36,6 +36,12 @@ class Analysis(ABC, Generic[F]):
         return self.members[0].fitted
 
     @property
+    def distinct(self) -> list[F]:
+        """One fit for each model: the imputations of a model share what they learnt, and count as one."""
+        first = {id(member.fitted.sample.learnt): member.fitted for member in reversed(self.members)}
+        return [member.fitted for member in self.members if member.fitted in first.values()]
+
+    @property
     def errors(self) -> StandardErrors:
         return self.members[0].standard_errors
 

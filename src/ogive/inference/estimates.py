@@ -17,7 +17,6 @@ from ogive.inference.quasi import quasi_variances
 from ogive.inference.scales import SCALES
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.distributions import critical_value, two_sided_p
-from ogive.sources import journal
 from ogive.tables.labels import Labels
 from ogive.tables.table import Table
 
@@ -65,7 +64,7 @@ class Estimates(Table):
         inferred: Inferred, *, level: float = 0.95, notes: Sequence[str] = (), **presentation: Any
     ) -> Estimates:
         """`presentation` is any other field of a Table."""
-        table = Estimates(
+        return Estimates(
             frame=estimate_frame(inferred, level),
             inferred=inferred,
             keys=list(inferred.keys),
@@ -73,8 +72,6 @@ class Estimates(Table):
             notes=list(dict.fromkeys([*notes, *inferred.notes])),
             **presentation,
         )
-        journal.note("table", table=table)
-        return table
 
     @property
     def vcov(self) -> Matrix:
@@ -220,7 +217,7 @@ def test_table(
     if stats["statistic"] is None:
         cause = "the design has too few PSUs for so many" if stats["df"] else "nothing in it can be estimated"
         raise UnsupportedError(f"{title} cannot be carried out: {cause}. Test fewer or other terms.")
-    table = Table(
+    return Table(
         frame=pl.DataFrame([dict(stats)]),
         stats=stats,
         title=title,
@@ -228,5 +225,3 @@ def test_table(
         footer=(),
         labels=labels or Labels(),
     )
-    journal.note("table", table=table)
-    return table

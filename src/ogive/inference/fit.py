@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from ogive.inference.replicates import Weights
 from ogive.inference.sample import Sample
 from ogive.inference.sums import Influence
 from ogive.numerics.arrays import Mask, Matrix, Vector
+from ogive.numerics.linalg import block_diagonal
 from ogive.numerics.row_vectors import RowVectors
 from ogive.variables.block import Block
 
@@ -103,9 +105,21 @@ class Own:
     influence: Influence
     jacobian: Matrix
     independent: bool = False  # treat it as uncorrelated with the parameters
-    classical: Matrix | None = (
-        None  # that total's covariance if the model is true; implies independence there
-    )
+    # That total's covariance if the model is true. It implies independence there.
+    classical: Matrix | None = None
+
+    @staticmethod
+    def joined(parts: Sequence[Own]) -> Own | None:
+        """The sum of several such parts of the same values."""
+        if len(parts) < 2:
+            return next(iter(parts), None)
+        classical = [part.classical for part in parts if part.classical is not None]
+        return Own(
+            lambda block: reduce(RowVectors.beside, (part.influence(block) for part in parts)),
+            np.hstack([part.jacobian for part in parts]),
+            all(part.independent for part in parts),
+            block_diagonal(classical) if len(classical) == len(parts) else None,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,4 +139,18 @@ class Quantity:
     extras: Mapping[str, Vector] = field(default_factory=dict)  # further columns, which have no errors
 
 
-Tool = Callable[[Any], Quantity]
+def stacked(parts: Mapping[str, Quantity], key: str) -> Quantity:
+    """Several quantities with the same keys as one, in which a further key tells them apart."""
+    every = list(parts.values())
+    ends = np.cumsum([len(part.values) for part in every])
+    keys = {name: [value for part in every for value in part.keys[name]] for name in every[0].keys}
+    keys[key] = [name for name, part in parts.items() for _ in part.values]
+    owns = [
+        replace(
+            part.own, jacobian=np.pad(part.own.jacobian, ((end - len(part.values), ends[-1] - end), (0, 0)))
+        )
+        for part, end in zip(every, ends)
+        if part.own
+    ]
+    values, jacobian = np.concatenate([p.values for p in every]), np.vstack([p.jacobian for p in every])
+    return replace(every[0], keys=keys, values=values, jacobian=jacobian, own=Own.joined(owns))

@@ -1,6 +1,7 @@
 """Arithmetic on named estimates: "age = 0", "-age / (2 * `I(age**2)`)"."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ def functions(texts: Sequence[str], names: Names, values: Vector) -> tuple[Vecto
             if node.kind == "compare" and not set(node.value) <= {"=", "=="}:
                 raise FormulaError(f"{text}: only equalities can be tested. For one side, halve the p-value.")
             sides = [evaluate(side, known) for side in (node.args if node.kind == "compare" else [node])]
-            results += [a - b for a, b in zip(sides, sides[1:])] or sides
+            results += [a - b for a, b in pairwise(sides)] or sides
     jacobian = np.zeros((len(results), len(values)))
     for row, result in zip(jacobian, results):
         if not result.gradient:

@@ -20,9 +20,11 @@ from ogive.inference.standard_errors import StandardErrors
 from ogive.numerics.arrays import Matrix
 from ogive.numerics.row_vectors import RowVectors
 from ogive.sources.memory import MemoryRows
-from ogive.sources.source import ROW, Rows
+from ogive.sources.source import HIDDEN, ROW, Rows
 from ogive.variables.block import Block
 from ogive.variables.variable import Variable
+
+_PLACE = HIDDEN + "place"  # a frame of no columns would have no rows
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,11 @@ class Stacked(Analysis[F]):
         frames = [
             frame for m in self.members for frame in m.fit.sample.blocks.each(lambda b: b.frame.select(names))
         ]
-        rows = MemoryRows(pl.concat(frames).unique(ROW).sort(ROW))
+        union = pl.concat(frames).unique(ROW).sort(ROW)
+        self._numbers, rows = (
+            union[ROW].to_numpy(),
+            MemoryRows.of(union.drop(ROW).with_columns(pl.int_range(union.height).alias(_PLACE))),
+        )
         return Sample(
             _Union(rows, first.design, first.data),
             Needs(groups=(cluster,) if cluster else ()),
@@ -95,13 +101,10 @@ class Stacked(Analysis[F]):
             deviations = np.hstack([m.deviations(tool, q) for m, q in zip(members, quantities)])
             vcov = replicate_covariance(errors.replicates, deviations, np.isnan(values))[0]
         else:
-            numbers = self._union.row_numbers().to_numpy()
-            moves = np.vstack([_moves(m, q, numbers) for m, q in zip(members, quantities)])
+            moves = np.vstack([_moves(m, q, self._numbers) for m, q in zip(members, quantities)])
 
             def influence(block: Block) -> RowVectors:
-                return RowVectors.of(
-                    moves[:, np.searchsorted(numbers, block.frame[ROW].to_numpy())], 1 / block.weight
-                )
+                return RowVectors.of(moves[:, block.frame[ROW].to_numpy()], 1 / block.weight)
 
             vcov = errors.covariance(self._union, influence)
         names = dict.fromkeys(name for q in quantities for name in q.keys)

@@ -1,3 +1,23 @@
 """The Model that users hold, and the functions that make one."""
 
-__all__: list[str] = []
+from ogive.fitting.request import MixedOptions, Options, PanelOptions
+from ogive.models.counts import poisson
+from ogive.models.joint import joint
+from ogive.models.model import Model
+from ogive.models.regression import cloglog, glm, logit, probit, regress
+from ogive.post.coefficients import odds_table
+
+__all__ = [
+    "MixedOptions",
+    "Model",
+    "Options",
+    "PanelOptions",
+    "cloglog",
+    "glm",
+    "joint",
+    "logit",
+    "odds_table",
+    "poisson",
+    "probit",
+    "regress",
+]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from ogive.errors import UnsupportedError
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.request import Request
 from ogive.fitting.rowwise import Likelihood, RowwiseFit
@@ -24,6 +25,8 @@ class Plan:
 
 
 def fit_plan(request: Request, plan: Plan) -> ModelFit:
+    if request.options.get("absorb"):
+        raise UnsupportedError("absorb= is not available for this model.")
     request.refuse_random_effects("This model")
     sample = request.sample(plan.needs, where=plan.where)
     return RowwiseFit(sample, plan.learn(sample)).solved()

@@ -20,8 +20,8 @@ class Joint:
 
     coef = coefficients.coef
     combine = coefficients.combine
-    margins = margins.margins
     effects = margins.effects
+    margins = margins.margins
 
     def __repr__(self) -> str:
         return repr(self.coef())

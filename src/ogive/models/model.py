@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import polars as pl
 
 from ogive.data.dataset import Data, as_data
 from ogive.errors import DataError, DesignError, suggestion
 from ogive.fitting.model_fit import ModelFit
-from ogive.fitting.request import Options, Request
+from ogive.fitting.request import Options, PanelOptions, Request
 from ogive.formula.terms import Formula, parse_formula
 from ogive.inference.analysis import Analysis, Single
 from ogive.inference.pooling import analyse
 from ogive.inference.sample import Sample
 from ogive.inference.standard_errors import choose_errors
-from ogive.post import assumptions, classification, coefficients, enumeration, khb, margins, predict
-from ogive.post import report, statistics, testing
+from ogive.post import (
+    assumptions,
+    classification,
+    coefficients,
+    enumeration,
+    khb,
+    margins,
+    predict,
+    report,
+    statistics,
+    testing,
+)
 from ogive.sources.threads import single_blas_thread
 
 Estimator = Callable[[Request], ModelFit]
@@ -33,7 +43,8 @@ class Model:
     estimator: Estimator
     formula: Formula
     data: Data
-    options: Options
+    options: PanelOptions
+    takes: type[Any]  # the TypedDict of the options that it may have
 
     coef = coefficients.coef
     combine = coefficients.combine
@@ -43,8 +54,8 @@ class Model:
     fit_stats = statistics.fit_stats
     test = testing.test
     anova = testing.anova
-    margins = margins.margins
     effects = margins.effects
+    margins = margins.margins
     enumeration = enumeration.enumeration
     khb = khb.khb
     predict = predict.predict
@@ -58,10 +69,14 @@ class Model:
         """The statistics of fit by name, such as `n`, `loglik` and `bic`."""
         return statistics.Statistics(self)
 
-    def update(self, change: str = "+ 1", **options: Unpack[Options]) -> Model:
+    def update(self, change: str = "+ 1", **options: Unpack[PanelOptions]) -> Model:
         """The model with terms added or removed (`"+ owner - age"`), or other options. It never gains rows."""
         formula = self.formula if change == "+ 1" else self.formula.updated(change)
-        return fit_model(self.estimator, formula, self.data, self.options | options, self.row_numbers())
+        return replace(self, formula=formula, options=self.options | options).on_rows(self.row_numbers())
+
+    def on_rows(self, rows: Sequence[pl.Series]) -> Model:
+        """The model fitted again, to those of these rows that it can use."""
+        return fit_model(self.estimator, self.formula, self.data, self.options, self.takes, rows)
 
     def row_numbers(self) -> list[pl.Series]:
         """The rows of the estimation sample, in each completed data set."""
@@ -78,31 +93,39 @@ def fit_model(
     estimator: Estimator,
     formula: str | Formula,
     data: Any,
-    options: Options,
+    options: Mapping[str, Any],
+    takes: type[Any] = Options,
     rows: Sequence[pl.Series] | None = None,
 ) -> Model:
     """Fit to the data, or to each of its imputations, and choose the errors. `rows` keeps only some rows."""
     parsed, whole = formula if isinstance(formula, Formula) else parse_formula(formula), as_data(data)
-    _check(options, whole)
+    chosen = _checked(options, takes, parsed, whole)
     wanted = iter(rows or ())
 
     def one(completed: Data, like: Sample | None) -> Single[ModelFit]:
         kept = completed if rows is None else completed.with_rows(completed.rows.among(next(wanted)))
-        request = Request(parsed, kept, options, like)
+        request = Request(parsed, kept, chosen, like)
         request.fetch()
         fit = estimator(request)
         vce = options.get("vce") or fit.usual_errors
-        return Single(fit, choose_errors(fit, vce, options.get("cluster"), options.get("reps", 500), options.get("seed")))
+        return Single(
+            fit,
+            choose_errors(fit, vce, options.get("cluster"), options.get("reps", 500), options.get("seed")),
+        )
 
     with single_blas_thread():
-        return Model(analyse(whole, one), estimator, parsed, whole, options)
+        return Model(analyse(whole, one), estimator, parsed, whole, chosen, takes)
 
 
-def _check(options: Options, data: Data) -> None:
-    known = Options.__annotations__
+def _checked(options: Mapping[str, Any], takes: type[Any], formula: Formula, data: Data) -> PanelOptions:
+    known = takes.__annotations__
     for name, value in options.items():
         if name not in known:
             raise DataError(f"This model has no option {name}=. {suggestion(name, known)}")
+        if name not in Options.__annotations__:
+            if name != "absorb" and value is not None and not formula.random:
+                raise DataError(f"{name}= is for random effects, and the formula has no (... | group) term.")
+            continue
         kind = int if name in ("reps", "seed") else str
         if value is not None and (not isinstance(value, kind) or (isinstance(value, int) and value < 0)):
             wanted = "a whole number" if kind is int else "text, such as the name of a column"
@@ -112,3 +135,4 @@ def _check(options: Options, data: Data) -> None:
                 f"The data has a survey design, which sets the weights and the errors, so {name}= cannot be added. "
                 "Leave it out, or declare it in .survey(); for replicate errors use .replicate()."
             )
+    return cast(PanelOptions, {name: value for name, value in options.items() if value is not None})

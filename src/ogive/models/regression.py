@@ -11,7 +11,7 @@ from ogive.fitting import outcome
 from ogive.fitting.firth import FirthFit
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.predictors import Equation
-from ogive.fitting.request import Options, Request
+from ogive.fitting.request import MixedOptions, PanelOptions, Request
 from ogive.fitting.rowwise import Likelihood
 from ogive.inference.sample import Sample
 from ogive.models.estimators import Plan, fit_plan
@@ -39,34 +39,40 @@ def glm_plan(
         )
         return Likelihood(family, y, [Equation("main", request.formula, offset=request.offset(exposure))])
 
-    left = outcome.event_needs(node, data, event, trials) if family.binary else outcome.amount_needs(node, data)
+    left = (
+        outcome.event_needs(node, data, event, trials) if family.binary else outcome.amount_needs(node, data)
+    )
     return Plan(left | request.needs(exposure), learn)
 
 
-def regress(formula: str, data: Any, *, precision: str | None = None, **options: Unpack[Options]) -> Model:
+def regress(
+    formula: str, data: Any, *, precision: str | None = None, **options: Unpack[PanelOptions]
+) -> Model:
     """Linear regression. An outcome with two labelled categories gives a linear probability model.
 
     Args:
         formula: Such as `"log(wage) ~ educ + age + I(age**2)"`.
         data: Data, whose design is used if it has one, or a frame.
         precision: A column of analytic weights, inversely proportional to each row's variance.
-        **options: See `Options`.
+        **options: See `Options`, `MixedOptions` and `PanelOptions`.
     """
 
     def estimator(request: Request) -> ModelFit:
         if precision is None:
             return fit_plan(request, glm_plan(request, Gaussian(least_squares=True)))
         if request.data.design or request.options.get("weights"):
-            raise DesignError("precision= cannot go with sampling weights or a design, whose errors need no help.")
+            raise DesignError(
+                "precision= cannot go with sampling weights or a design, whose errors need no help."
+            )
         request = replace(request, options=request.options | {"weights": precision})
         fit = fit_plan(request, glm_plan(request, Gaussian(least_squares=True)))
         return fit if request.options.get("cluster") else fit.changed(usual_errors="model")
 
-    return fit_model(estimator, formula, data, options)
+    return fit_model(estimator, formula, data, options, PanelOptions)
 
 
 def _binary(
-    link: str, formula: str, data: Any, trials: str | None, firth: bool, event: object, options: Options
+    link: str, formula: str, data: Any, trials: str | None, firth: bool, event: object, options: MixedOptions
 ) -> Model:
     def estimator(request: Request) -> ModelFit:
         plan = glm_plan(request, Binomial(link), trials=trials, event=event)
@@ -76,7 +82,7 @@ def _binary(
         sample = request.sample(plan.needs)
         return FirthFit(sample, replace(plan.learn(sample), notes=["With Firth's penalty."])).solved()
 
-    return fit_model(estimator, formula, data, options)
+    return fit_model(estimator, formula, data, options, MixedOptions)
 
 
 def logit(
@@ -86,7 +92,7 @@ def logit(
     trials: str | None = None,
     firth: bool = False,
     event: object = None,
-    **options: Unpack[Options],
+    **options: Unpack[MixedOptions],
 ) -> Model:
     """Logistic regression.
 
@@ -97,7 +103,7 @@ def logit(
         firth: Use Firth's penalty, which gives finite estimates under separation.
         event: The category that is modelled. By default 1 or true; of two categories the one called yes,
             else the later.
-        **options: See `Options`.
+        **options: See `Options` and `MixedOptions`.
     """
     return _binary("logit", formula, data, trials, firth, event, options)
 
@@ -109,7 +115,7 @@ def probit(
     trials: str | None = None,
     firth: bool = False,
     event: object = None,
-    **options: Unpack[Options],
+    **options: Unpack[MixedOptions],
 ) -> Model:
     """Probit regression. Its options are those of `logit`."""
     return _binary("probit", formula, data, trials, firth, event, options)
@@ -122,7 +128,7 @@ def cloglog(
     trials: str | None = None,
     firth: bool = False,
     event: object = None,
-    **options: Unpack[Options],
+    **options: Unpack[MixedOptions],
 ) -> Model:
     """Complementary log-log regression: proportional hazards in discrete time. Its options are those of `logit`."""
     return _binary("cloglog", formula, data, trials, firth, event, options)
@@ -137,7 +143,7 @@ def glm(
     trials: str | None = None,
     event: object = None,
     exposure: str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[MixedOptions],
 ) -> Model:
     """A generalised linear model.
 
@@ -151,11 +157,11 @@ def glm(
         trials: As in `logit`.
         event: As in `logit`.
         exposure: A column whose log is an offset.
-        **options: See `Options`.
+        **options: See `Options` and `MixedOptions`.
     """
     chosen = generalised_linear(family, link)
 
     def estimator(request: Request) -> ModelFit:
         return fit_plan(request, glm_plan(request, chosen, trials=trials, event=event, exposure=exposure))
 
-    return fit_model(estimator, formula, data, options)
+    return fit_model(estimator, formula, data, options, MixedOptions)

@@ -8,7 +8,7 @@ from functools import reduce
 import polars as pl
 
 from ogive.errors import DataError
-from ogive.models.model import Model, fit_model
+from ogive.models.model import Model
 from ogive.sources.source import ROW
 
 
@@ -42,9 +42,7 @@ def on_shared_rows(models: Sequence[Model]) -> list[Model]:
     if any(each.is_empty() for each in shared):
         raise DataError("The models share no rows. To set them side by side use og.table().")
     refitted = [
-        model
-        if list(map(len, own)) == list(map(len, shared))
-        else fit_model(model.estimator, model.formula, model.data, model.options, shared)
+        model if list(map(len, own)) == list(map(len, shared)) else model.on_rows(shared)
         for model, own in zip(models, rows)
     ]
     # A model may lose more: a matched set that no longer holds an event, say.

@@ -33,3 +33,8 @@ def f_test(statistic: float, df: float, df_denominator: float) -> dict[str, floa
         return chi2_test(statistic * df, df)
     p_value = float(special.fdtrc(df, df_denominator, max(statistic, 0.0)))
     return {"statistic": statistic, "df": df, "df_denominator": df_denominator, "p_value": p_value}
+
+
+def chi2_of(p_value: float, df: float) -> float:
+    """The chi-squared that has this p-value."""
+    return float(special.chdtri(df, p_value))

@@ -31,13 +31,19 @@ def vif(model: Analysed) -> Table:
     keys = {"equation": [term.equation for term in terms], "term": [term.name for term in terms]}
     if len(set(keys["equation"])) == 1:
         del keys["equation"]
-    columns = numbers("gvif", gvif), pl.Series("df", df), numbers("gvif_adjusted", gvif ** (0.5 / np.maximum(df, 1)))
+    columns = (
+        numbers("gvif", gvif),
+        pl.Series("df", df),
+        numbers("gvif_adjusted", gvif ** (0.5 / np.maximum(df, 1))),
+    )
     return Table(
         frame=pl.DataFrame(keys).with_columns(columns),
         keys=list(keys),
         stats=fit.counts,
         title=f"Variance inflation: {fit.title}",
-        labels=Labels({term.name: TermLabel(term.title) for term in terms}, {"gvif_adjusted": "GVIF^(1/2df)"}),
+        labels=Labels(
+            {term.name: TermLabel(term.title) for term in terms}, {"gvif_adjusted": "GVIF^(1/2df)"}
+        ),
         notes=["GVIF^(1/2df) is how many times wider collinearity makes a term's intervals."],
     )
 

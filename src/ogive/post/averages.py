@@ -77,7 +77,9 @@ def average(fit: ModelFit, response: Response, rows: Rows, groups: Groups, uncon
         pieces = [Piece(member, (v - centres[k][at]) * per_weight[at], k * size) for k, v in enumerate(each)]
         return RowVectors(means.size, pieces)
 
-    return Averages(response, means.ravel(), gradients.reshape(means.size, -1), influence if unconditional else None)
+    return Averages(
+        response, means.ravel(), gradients.reshape(means.size, -1), influence if unconditional else None
+    )
 
 
 def at_means(fit: ModelFit, response: Response, rows: Rows, groups: Groups) -> Averages:
@@ -88,8 +90,9 @@ def at_means(fit: ModelFit, response: Response, rows: Rows, groups: Groups) -> A
     def totals(block: Block) -> tuple[dict[str, Matrix], dict[str, Matrix]]:
         at, w, columns = groups.find(block), block.weight, block.columns
         numbers = {
-            name: np.array([sum_by(at, v * w, size) for v in (np.nan_to_num(x := columns.numbers[name]), ~np.isnan(x))])
-            for name in needs.numbers
+            name: np.array([sum_by(at, np.nan_to_num(x) * w, size), sum_by(at, ~np.isnan(x) * w, size)])
+            for name, x in columns.numbers.items()
+            if name in needs.numbers
         }
         shares = {
             name: sum_by(at * count + columns.codes[name] + 1, w, size * count).reshape(size, count)[:, 1:]

@@ -58,9 +58,13 @@ def _edges(fit: ModelFit, groups: int) -> tuple[Vector, Matrix]:
     edges = np.unique(p[np.searchsorted(share, np.arange(1, groups) / groups - 1e-12)])
     edges = edges[edges < p[-1]]
     if len(edges) < 2:
-        raise UnsupportedError("The model has too few distinct probabilities to group. Add terms and compare.")
+        raise UnsupportedError(
+            "The model has too few distinct probabilities to group. Add terms and compare."
+        )
     at = np.searchsorted(edges, p)
-    return edges, np.array([sum_by(at, v, len(edges) + 1) for v in (events + others, events, (events + others) * p)])
+    return edges, np.array(
+        [sum_by(at, v, len(edges) + 1) for v in (events + others, events, (events + others) * p)]
+    )
 
 
 def hosmer_lemeshow(model: Analysed, groups: int = 10) -> Table:

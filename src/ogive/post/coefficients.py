@@ -92,13 +92,17 @@ def _standardized(fit: ModelFit, kind: str) -> Quantity:
         sds = np.sqrt(np.maximum(variances, 0) * n / (n - 1))
         spread |= {(predictor.equation.name, name): sd for name, sd in zip(predictor.coding.names, sds)}
     quantity = fit.coefficients()
-    rows = [i for t, at in positions(fit).items() if t.role == "slope" and (t.main or kind == "x") for i in at]
+    rows = [
+        i for t, at in positions(fit).items() if t.role == "slope" and (t.main or kind == "x") for i in at
+    ]
     keys = {name: [column[i] for i in rows] for name, column in quantity.keys.items()}
     pairs = list(zip(keys["equation"], keys["term"]))
     if "x" in kind and not set(pairs) <= set(spread):
         raise UnsupportedError("These parameters do not multiply columns, so none has a standard deviation.")
     by = np.array([spread.get(pair, 1.0) for pair in pairs]) / (fit.outcome_sd() if "y" in kind else 1.0)
-    return Quantity(keys, quantity.values[rows] * by, quantity.jacobian[rows] * by[:, None], always_estimable=True)
+    return Quantity(
+        keys, quantity.values[rows] * by, quantity.jacobian[rows] * by[:, None], always_estimable=True
+    )
 
 
 def combine(model: Analysed, *expressions: str, level: float = 0.95) -> Estimates:
@@ -164,7 +168,9 @@ def divide_by_four(model: Analysed, *, level: float = 0.95) -> Estimates:
             f"Dividing by four bounds the effect of log odds, which {fit.wording.model} does not give. Use effects()."
         )
     inferred = model.analysis.estimate(coefficients)
-    slopes = inferred.take([i for t, at in positions(fit).items() if t.role == "slope" and t.main for i in at])
+    slopes = inferred.take(
+        [i for t, at in positions(fit).items() if t.role == "slope" and t.main for i in at]
+    )
     return estimates(
         model,
         slopes.combined(slopes.keys, np.eye(len(slopes.values)) / 4),

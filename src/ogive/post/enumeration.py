@@ -11,6 +11,7 @@ import polars as pl
 
 from ogive.errors import DataError
 from ogive.fitting.model_fit import ModelFit
+from ogive.formula.needs import Needs
 from ogive.inference.estimates import Estimates
 from ogive.inference.fit import Quantity
 from ogive.numerics.arrays import Vector
@@ -20,7 +21,6 @@ from ogive.post.averages import average
 from ogive.post.margins import is_unconditional
 from ogive.post.settings import Groups, Setting, at_category, check_covariate, is_dummy
 from ogive.variables.block import Columns
-from ogive.formula.needs import Needs
 
 
 def enumeration(
@@ -46,7 +46,9 @@ def enumeration(
     first, unconditional = model.analysis.fit, is_unconditional(model, unconditional)
     check_covariate(first, factor)
     if factor not in first.inputs.coded and not is_dummy(first, factor):
-        raise DataError(f"{factor} is a number, and enumeration compares groups. Write C({factor}) in the formula.")
+        raise DataError(
+            f"{factor} is a number, and enumeration compares groups. Write C({factor}) in the formula."
+        )
     needs, groups = Needs(groups=(factor,)), Groups.of(first, [factor])
     levels = first.sample.including(needs).levels[factor]
     target = levels.find(to)
@@ -62,7 +64,9 @@ def enumeration(
             seen = response.observed(columns) if response.observed else None
             # With fixed covariates the observed rate varies as the fitted one does.
             for k, (values, vectors) in enumerate(fitted):
-                yield (values, vectors) if seen is None else (seen[k], vectors.times(float(not unconditional)))
+                yield (
+                    (values, vectors) if seen is None else (seen[k], vectors.times(float(not unconditional)))
+                )
 
         found = average(fit, response, rows, groups, unconditional)
         enumerated, observed = found.values.reshape(2, response.count, len(groups))
@@ -89,5 +93,7 @@ def enumeration(
     )
     # The target group is not moved, so its row is zero but for the model's misfit.
     tests = [pl.when(pl.col("level") != name).then(c).alias(c) for c in ("statistic", "p_value")]
-    gone = [pl.when(pl.col("estimate").is_not_null()).then(c).alias(c) for c in ("enumerated", "direct", "other")]
+    gone = [
+        pl.when(pl.col("estimate").is_not_null()).then(c).alias(c) for c in ("enumerated", "direct", "other")
+    ]
     return replace(table, frame=table.frame.with_columns(*tests, *gone))

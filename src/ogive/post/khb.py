@@ -49,9 +49,15 @@ def khb(
         **options: For `ape=True`: `predict=`, and the model's own.
     """
     analysis, fit, keys = model.analysis, model.analysis.fit, names(key)
-    sets = {k: names(v) for k, v in mediators.items()} if isinstance(mediators, Mapping) else {"": names(mediators)}
+    sets = (
+        {k: names(v) for k, v in mediators.items()}
+        if isinstance(mediators, Mapping)
+        else {"": names(mediators)}
+    )
     if not keys or not sets or not all(sets.values()) or (options and not ape):
-        raise DataError('khb() takes a key variable and its mediators: m.khb("class", mediators=["education"]).')
+        raise DataError(
+            'khb() takes a key variable and its mediators: m.khb("class", mediators=["education"]).'
+        )
     every = list(dict.fromkeys(name for each in sets.values() for name in each))
     for name in (*keys, *every):
         check_covariate(fit, name, Needs(fit.covariates.numbers, fit.covariates.factors))
@@ -61,7 +67,9 @@ def khb(
         def classical(each: Sequence[str]) -> bool:
             return not any(name in fit.covariates.factors or is_dummy(fit, name) for name in each)
 
-        return {k: Decomposition.of(fit, keys, each, unconditional, classical(each)) for k, each in sets.items()}
+        return {
+            k: Decomposition.of(fit, keys, each, unconditional, classical(each)) for k, each in sets.items()
+        }
 
     def estimate(part: Callable[[str, Decomposition], Quantity]) -> Inferred:
         def tool(fit: ModelFit) -> Quantity:
@@ -77,7 +85,9 @@ def khb(
     variables = {**titles, "key": ", ".join(titles[name] for name in keys), "outcome": fit.outcome_title}
 
     def table(found: Inferred, title: str, headings: Mapping[str, str], **more: Any) -> Estimates:
-        return estimates(model, found, title, level=level, headings=headings, terms=terms, variables=variables, **more)
+        return estimates(
+            model, found, title, level=level, headings=headings, terms=terms, variables=variables, **more
+        )
 
     def naive(one: Decomposition) -> Vector:
         try:
@@ -105,7 +115,9 @@ def khb(
         inferred,
         f"KHB decomposition of the effect of {variables['key']} on {fit.outcome_title}",
         {"estimate": "Average effect" if ape else fit.wording.coefficient},
-        notes=[f"Reduced is the total effect, full the direct effect, and difference the indirect. Mediators: {through}."],
+        notes=[
+            f"Reduced is the total effect, full the direct effect, and difference the indirect. Mediators: {through}."
+        ],
         parts=parts,
         across="decomposition" if isinstance(mediators, Mapping) else "effect",
         shown=["estimate", "std_error", "p_value"],
@@ -119,7 +131,10 @@ def _summary(inferred: Inferred, naive: Vector, table: Callable[..., Estimates])
     jacobian, rows = np.zeros((len(full), len(inferred.values))), np.arange(len(full))
     with np.errstate(all="ignore"):
         # In terms of the full effect and the difference, whose errors are right under either method.
-        jacobian[rows, 3 * rows + 1], jacobian[rows, 3 * rows + 2] = -difference / reduced**2, full / reduced**2
+        jacobian[rows, 3 * rows + 1], jacobian[rows, 3 * rows + 2] = (
+            -difference / reduced**2,
+            full / reduced**2,
+        )
         percentage = inferred.transformed(keys, 100 * difference / reduced, 100 * jacobian)
         columns = numbers("confounding_ratio", reduced / full), numbers("rescale_factor", reduced / naive)
     summary = table(
@@ -128,4 +143,6 @@ def _summary(inferred: Inferred, naive: Vector, table: Callable[..., Estimates])
         {"std_error": "SE of percentage"},
         shown=["confounding_ratio", "confounding_percentage", "conf_low", "conf_high", "rescale_factor"],
     )
-    return replace(summary, frame=summary.frame.with_columns(*columns, confounding_percentage=pl.col("estimate")))
+    return replace(
+        summary, frame=summary.frame.with_columns(*columns, confounding_percentage=pl.col("estimate"))
+    )

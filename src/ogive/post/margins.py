@@ -24,7 +24,9 @@ _AT_MEANS = "Other numbers are at their means, and other factors at their propor
 
 def is_unconditional(model: Analysed, unconditional: bool | None, means: bool = False) -> bool:
     if means and unconditional:
-        raise UnsupportedError("means=True holds the covariates fixed, so it cannot go with unconditional=True.")
+        raise UnsupportedError(
+            "means=True holds the covariates fixed, so it cannot go with unconditional=True."
+        )
     return bool(model.analysis.fit.sample.design) and not means if unconditional is None else unconditional
 
 
@@ -44,12 +46,20 @@ def _estimate(
     plans = {}
     for fit, own in zip(analysis.distinct, cells):
         groups = Groups.of(fit, over)
-        plans[fit.identity] = groups, Layout.of(own, fit.response(**options), groups)
+        plans[id(fit.sample.learnt)] = groups, Layout.of(own, fit.response(**options), groups)
 
     def tool(fit: ModelFit) -> Quantity:
-        (groups, layout), response = plans[analysis.model_of(fit).identity], fit.response(**options)
+        (groups, layout), response = plans[id(fit.sample.learnt)], fit.response(**options)
+        if [len(fit.sample.levels[name]) for name in over] != groups.sizes:
+            raise DataError(
+                f"A category of {', '.join(over)} is absent from some imputations. Merge the rarest."
+            )
         rows = under(response, layout.settings)
-        found = at_means(fit, response, rows, groups) if means else average(fit, response, rows, groups, unconditional)
+        found = (
+            at_means(fit, response, rows, groups)
+            if means
+            else average(fit, response, rows, groups, unconditional)
+        )
         return found.combined(layout.keys, layout.L)
 
     return analysis.estimate(tool, Needs(groups=tuple(over)))
@@ -103,7 +113,10 @@ def margins(
 
 
 def effect_cells(
-    fit: ModelFit, variables: Sequence[str], at: Mapping[str, Any] | None = None, change: float | str | None = None
+    fit: ModelFit,
+    variables: Sequence[str],
+    at: Mapping[str, Any] | None = None,
+    change: float | str | None = None,
 ) -> tuple[list[Cell], dict[str, TermLabel]]:
     """What each effect compares, and its label."""
     if not (change in (None, "sd") or (isinstance(change, int | float) and np.isfinite(change))):
@@ -117,7 +130,9 @@ def effect_cells(
             for i, category in enumerate(factor.levels.names):
                 labels[term := f"{name}[{category}]"] = TermLabel(category, title, i == factor.reference)
                 if i != factor.reference:
-                    contrasts.append(Cell({"term": term}, *(at_category(fit, name, k) for k in (i, factor.reference))))
+                    contrasts.append(
+                        Cell({"term": term}, *(at_category(fit, name, k) for k in (i, factor.reference)))
+                    )
             continue
         if is_dummy(fit, name):
             settings: Sequence[Setting] = [Setting(numbers=((name, value),)) for value in (1.0, 0.0)]
@@ -129,7 +144,9 @@ def effect_cells(
         labels[name] = TermLabel(title)
         contrasts.append(Cell({"term": name}, *settings))
     if not contrasts:
-        raise UnsupportedError("The model has no variables that vary, so there are no effects. Use margins().")
+        raise UnsupportedError(
+            "The model has no variables that vary, so there are no effects. Use margins()."
+        )
     cells = [
         Cell({**c.keys, **keys}, place + c.setting, None if c.less is None else place + c.less)
         for c in contrasts

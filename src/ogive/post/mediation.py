@@ -81,7 +81,9 @@ def _paths(fit: ModelFit, j: int, keys: Sequence[str], mediators: Sequence[str])
     others = [i for i in range(len(coding.names)) if i not in columns]
     gram, E = mean_gram(coding, fit.sample, predictor.equation.bears_on), coding.E
     root = cholesky_in_order(gram, np.maximum(1e-10 * np.diag(gram), 1e-14))[0]
-    _, R, kept = gram_schmidt_in_order(root @ E[:, others], 1e-11 * np.sqrt(np.diag(gram)) @ np.abs(E[:, others]))
+    _, R, kept = gram_schmidt_in_order(
+        root @ E[:, others], 1e-11 * np.sqrt(np.diag(gram)) @ np.abs(E[:, others])
+    )
     inverse = np.full((len(others), len(R)), np.nan)
     inverse[kept] = invert_upper(R[:, kept])
     U = E[:, others][:, kept] @ inverse[kept]  # the other terms, made orthonormal
@@ -108,14 +110,20 @@ def _own(fit: ModelFit, paths: Sequence[Paths], unconditional: bool, classical: 
         pieces: list[Piece] = []
         for one in paths:
             for e in residuals(block, one):
-                pieces.append(Piece(one.predictor.coding.matrix(block.columns), e, pieces[-1].span.stop if pieces else 0))
+                pieces.append(
+                    Piece(
+                        one.predictor.coding.matrix(block.columns), e, pieces[-1].span.stop if pieces else 0
+                    )
+                )
         return RowVectors(pieces[-1].span.stop, pieces)
 
     def total(one: Paths) -> float:
         rows = one.predictor.equation.bears_on
         return float(fit.sample.total_weight * (fit.sample.mean(lambda b: rows(b.columns)) if rows else 1.0))
 
-    jacobian = block_diagonal([np.kron(np.eye(len(p.residuals)), np.nan_to_num(p.moves)) / total(p) for p in paths])
+    jacobian = block_diagonal(
+        [np.kron(np.eye(len(p.residuals)), np.nan_to_num(p.moves)) / total(p) for p in paths]
+    )
     spread = None
     if classical and not unconditional:
         size = fit.sample.total_weight / fit.sample.scale
@@ -157,7 +165,9 @@ class Decomposition:
     def _difference(self) -> Matrix:
         return np.vstack([p.shares.sum(axis=0) for p in self.paths])
 
-    def _quantity(self, named: Sequence[dict[str, Any]], values: Vector, jacobian: Matrix, own: Own) -> Quantity:
+    def _quantity(
+        self, named: Sequence[dict[str, Any]], values: Vector, jacobian: Matrix, own: Own
+    ) -> Quantity:
         keys = {name: [row[name] for row in named] for name in named[0]}
         return Quantity(keys, values, jacobian, own, always_estimable=True)
 
@@ -199,12 +209,19 @@ class Decomposition:
 
         def rows(columns: Columns) -> Iterator[tuple[Vector, RowVectors]]:
             """Each gradient is followed by the one in `gain`."""
-            matrices: dict[int, CodedMatrix] = {o.index: fit.predictors.matrix(columns, o.index) for o in self.paths}
-            held = replace(columns, offsets={j: -B.dot(gain[fit.predictors[j].span]) for j, B in matrices.items()})
+            matrices: dict[int, CodedMatrix] = {
+                o.index: fit.predictors.matrix(columns, o.index) for o in self.paths
+            }
+            held = replace(
+                columns, offsets={j: -B.dot(gain[fit.predictors[j].span]) for j, B in matrices.items()}
+            )
             for setting in layout.settings:
                 for values, vectors in reduced.rows(setting.applied(held), setting.slope):
                     starts = {j: fit.predictors[j].start for j in matrices}
-                    back = [Piece(B, -vectors.dot(np.eye(width)[starts[j]]), starts[j]) for j, B in matrices.items()]
+                    back = [
+                        Piece(B, -vectors.dot(np.eye(width)[starts[j]]), starts[j])
+                        for j, B in matrices.items()
+                    ]
                     yield values, vectors.beside(RowVectors(width, [*vectors.pieces, *back]))
             for setting in layout.settings:
                 for values, vectors in response.rows(setting.applied(columns), setting.slope):
@@ -213,7 +230,11 @@ class Decomposition:
         found = average(fit, response, rows, groups, self.unconditional)
         L = _interleaved(*(np.kron([signs], layout.L) for signs in ([1.0, 0.0], [0.0, 1.0], [1.0, -1.0])))
         through = L @ found.gradients[:, width : width + p] @ embed
-        named = [{**dict(zip(layout.keys, row)), "effect": e} for row in zip(*layout.keys.values()) for e in EFFECTS]
+        named = [
+            {**dict(zip(layout.keys, row)), "effect": e}
+            for row in zip(*layout.keys.values())
+            for e in EFFECTS
+        ]
         quantity = replace(found, gradients=found.gradients[:, :width]).combined({}, L)
         moved = through @ self._summed @ self.own.jacobian
         moved[::3] *= self.unconditional

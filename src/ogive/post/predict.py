@@ -35,7 +35,9 @@ def _in_model_codes(column: pl.Series, variable: Variable, levels: Levels, own: 
     column, codes = plain(column), levels.values.to_list()
     present = column.drop_nulls().unique().to_list()
     if own:  # a category that the estimation sample lacks has no prediction
-        return column.replace_strict([v for v in present if v in codes], [v for v in present if v in codes], default=None)
+        return column.replace_strict(
+            [v for v in present if v in codes], [v for v in present if v in codes], default=None
+        )
     relabelled = variable.value_labels and variable.value_labels != levels.variable.value_labels
     names = [variable.category_name(v) if relabelled and levels.variable.value_labels else v for v in present]
     found = [codes[levels.find(name)] for name in names]
@@ -59,7 +61,9 @@ def _moments(member: Single[ModelFit], response: Response, data: Data, own: bool
         usable = observed_rows(frame, needs.required)
         moments = np.full((2, frame.height, response.count), np.nan)
         at = frame[ROW].search_sorted(usable[ROW]).to_numpy()
-        for k, (values, vectors) in enumerate(response.rows(as_columns(usable, needs.numbers, levels)) if len(at) else ()):
+        for k, (values, vectors) in enumerate(
+            response.rows(as_columns(usable, needs.numbers, levels)) if len(at) else ()
+        ):
             unknown = np.zeros(len(at), bool)
             for direction in () if null_space is None else (through @ null_space).T:
                 unknown |= vectors.dot(direction) ** 2 > 1e-12 * vectors.quadratic(np.eye(len(V)))
@@ -103,7 +107,12 @@ def predict(
         variances += (1 + 1 / len(each)) * np.var([moments[0] for moments in each], axis=0, ddof=1)
     errors = np.sqrt(np.maximum(variances, 0))
     reach, keys = critical_value(level, model.analysis.errors.df) * errors, responses[0].keys
-    columns = {"estimate": values, "std_error": errors, "conf_low": values - reach, "conf_high": values + reach}
+    columns = {
+        "estimate": values,
+        "std_error": errors,
+        "conf_low": values - reach,
+        "conf_high": values + reach,
+    }
     position = np.tile(np.arange(values.shape[1]), len(values))
     frame = pl.DataFrame(
         [

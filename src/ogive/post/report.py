@@ -27,7 +27,9 @@ class WithStatistics(Analysed, Protocol):
     def stats(self) -> Mapping[str, Any]: ...
 
 
-def report(model: WithStatistics, effects: str | None = "average", *, level: float = 0.95, **options: Any) -> Table:
+def report(
+    model: WithStatistics, effects: str | None = "average", *, level: float = 0.95, **options: Any
+) -> Table:
     """Coefficients, errors, quasi errors, comparison intervals, marginal effects and fit, in one table.
 
     Args:
@@ -60,14 +62,18 @@ def report(model: WithStatistics, effects: str | None = "average", *, level: flo
         for row in found.frame.iter_rows(named=True) if not parts else ():
             key = _place(model, rows, row["term"])
             labels.setdefault(row["term"], found.labels.terms[row["term"]])
-            rows.setdefault(key, {"equation": key[0], "term": key[1]}).update({v: row[k] for k, v in _EFFECT.items()})
+            rows.setdefault(key, {"equation": key[0], "term": key[1]}).update(
+                {v: row[k] for k, v in _EFFECT.items()}
+            )
     frame = pl.DataFrame(list(rows.values()), infer_schema_length=None)
     stats = {name: model.stats[name] for name in (*fit.counts, *_FIT) if name in model.stats}
     headings = {"effect": "Average effect" if effects == "average" else "Effect at means"}
     return Table(
         frame=frame,
         keys=["equation", "term"],
-        shown=[c for c in ("estimate", "std_error", "p_value", *_QUASI.values(), *_EFFECT.values()) if c in frame],
+        shown=[
+            c for c in ("estimate", "std_error", "p_value", *_QUASI.values(), *_EFFECT.values()) if c in frame
+        ],
         stats=stats,
         level=level,
         title=fit.title,

@@ -56,7 +56,9 @@ def is_dummy(fit: ModelFit, name: str) -> bool:
 
     def other(block: Block) -> int:
         x = block.columns.numbers[name]
-        return int(np.any((x[:99] != 0) & (x[:99] != 1) & ~np.isnan(x[:99])) or np.nansum(np.abs(x * (x - 1))) > 0)
+        return int(
+            np.any((x[:99] != 0) & (x[:99] != 1) & ~np.isnan(x[:99])) or np.nansum(np.abs(x * (x - 1))) > 0
+        )
 
     if (key := ("dummy", name)) not in fit.sample.facts:
         fit.sample.facts[key] = not fit.sample.blocks.sum(other)
@@ -109,7 +111,9 @@ def grid(
 
 def check_size(cells: int) -> None:
     if cells > MAX_CELLS:
-        raise DataError(f"That is {cells:,} estimates, and the limit is {MAX_CELLS:,}. Ask for fewer at a time.")
+        raise DataError(
+            f"That is {cells:,} estimates, and the limit is {MAX_CELLS:,}. Ask for fewer at a time."
+        )
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,11 @@ def _title(model: Analysed, method: str) -> str:
     check_choice("method", method, ("wald", "lr"))
     if method == "wald":
         return "Adjusted Wald test" if model.analysis.errors.kind == "design" else "Wald test"
-    return "Likelihood-ratio test" if model.analysis.errors.kind == "model" else "Rao–Scott likelihood-ratio test"
+    return (
+        "Likelihood-ratio test"
+        if model.analysis.errors.kind == "model"
+        else "Rao–Scott likelihood-ratio test"
+    )
 
 
 def test(model: Analysed, *hypotheses: str, method: str = "wald") -> Table:
@@ -89,7 +93,9 @@ def test(model: Analysed, *hypotheses: str, method: str = "wald") -> Table:
         elif np.allclose(values, L @ np.nan_to_num(inferred.values), rtol=1e-9, atol=0):
             stats = _ratio(model, L)
         else:
-            raise UnsupportedError('method="lr" tests that terms, or sums of coefficients, are zero. Use "wald".')
+            raise UnsupportedError(
+                'method="lr" tests that terms, or sums of coefficients, are zero. Use "wald".'
+            )
     return test_table(stats, f"{title}: {', '.join(found) or 'all slopes are zero'}", notes_of(model))
 
 

@@ -1,5 +1,9 @@
 """Work on several models: comparison, imputation, sensitivity, reports and records."""
 
+from ogive.workflow.compare import compare
 from ogive.workflow.report import Report
 
-__all__ = ["Report"]
+__all__ = [
+    "Report",
+    "compare",
+]

@@ -24,7 +24,9 @@ from ogive.tables.table import Table
 _USUAL = ("n", "r2", "r2_mcfadden")
 
 
-def compare(*models: Model | Mapping[str, Model], exp: bool = False, stats: Sequence[str] | None = None) -> Table:
+def compare(
+    *models: Model | Mapping[str, Model], exp: bool = False, stats: Sequence[str] | None = None
+) -> Table:
     """Set models side by side, refitted on the rows that they all share.
 
     `.tests` has each model's fit, and its test against the model before where one nests in the other.
@@ -40,7 +42,9 @@ def compare(*models: Model | Mapping[str, Model], exp: bool = False, stats: Sequ
         raise DataError("og.compare takes fitted models: og.compare(m1, m2).")
     samples = [model.analysis.fit.sample for model in named.values()]
     if len({(s.design and tuple(s.design.columns), s.weights, s.freq) for s in samples}) > 1:
-        raise DesignError("The models differ in their weights or design, so their fit cannot be compared. Use og.table().")
+        raise DesignError(
+            "The models differ in their weights or design, so their fit cannot be compared. Use og.table()."
+        )
     refitted = on_shared_rows(list(named.values()))
     fitted = dict(zip(map(str, named), [_comparable(model, refitted) for model in refitted]))
     known = {name: None for model in fitted.values() for name in model.stats}
@@ -50,18 +54,24 @@ def compare(*models: Model | Mapping[str, Model], exp: bool = False, stats: Sequ
             raise DataError(f"No model has the statistic {name!r}. {suggestion(name, known)}")
     tests = _tests(fitted)
     tables = {
-        heading: replace(m.coef(exp), stats={k: row[k] if k in row else m.stats[k] for k in wanted if k in m.stats})
+        heading: replace(
+            m.coef(exp), stats={k: row[k] if k in row else m.stats[k] for k in wanted if k in m.stats}
+        )
         for (heading, m), row in zip(fitted.items(), tests.frame.iter_rows(named=True))
     }
     table = side_by_side(tables, wanted)
     lost = max(s.n for s in samples) - refitted[0].analysis.fit.sample.n
-    note = [f"All are fitted to the same rows, which leaves out up to {lost:,.0f} that a model could use."] * (lost > 0)
+    note = [
+        f"All are fitted to the same rows, which leaves out up to {lost:,.0f} that a model could use."
+    ] * (lost > 0)
     return replace(table, parts={"tests": tests}, notes=[*note, *table.notes])
 
 
 def _comparable(model: Model, among: Sequence[Model]) -> Model:
     members = [
-        Single(fit, m.errors) if (fit := m.fit.comparable([o.analysis.members[i].fit for o in among])) is not m.fit else m
+        Single(fit, m.errors)
+        if (fit := m.fit.comparable([o.analysis.members[i].fit for o in among])) is not m.fit
+        else m
         for i, m in enumerate(model.analysis.members)
     ]
     return replace(model, analysis=Pooled(members) if len(members) > 1 else members[0])
@@ -92,11 +102,15 @@ def _design_bic(members: Sequence[Single[ModelFit]]) -> list[float]:
 
 def _tests(models: Mapping[str, Model]) -> Table:
     every, notes = list(models.values()), []
-    rows = [{"model": k, **{s: m.stats.get(s) for s in ("n", "loglik", "aic", "bic")}} for k, m in models.items()]
+    rows = [
+        {"model": k, **{s: m.stats.get(s) for s in ("n", "loglik", "aic", "bic")}} for k, m in models.items()
+    ]
     for row, before, after in zip(rows[1:], every, every[1:]):
         steps = [_step(*pair) for pair in zip(before.analysis.members, after.analysis.members)]
         if None in steps:
-            notes.append("There is no test where neither model is a special case of the other, or has a likelihood.")
+            notes.append(
+                "There is no test where neither model is a special case of the other, or has a likelihood."
+            )
         else:
             row |= pooled_tests([step for step in steps if step])
     first = every[0].analysis.members[0]
@@ -104,7 +118,9 @@ def _tests(models: Mapping[str, Model]) -> Table:
         bic = np.mean([_design_bic(members) for members in zip(*(m.analysis.members for m in every))], axis=0)
         for row, value in zip(rows, bic):
             row["bic"] = float(value) if np.isfinite(value) else None
-        notes += ["A design-based BIC needs every model to nest in the largest, and enough PSUs."] * bool(np.isnan(bic).any())
+        notes += ["A design-based BIC needs every model to nest in the largest, and enough PSUs."] * bool(
+            np.isnan(bic).any()
+        )
     if len({model.analysis.fit.outcome_title for model in every}) > 1:
         notes.append("The outcomes differ, so likelihoods, AIC and BIC cannot be compared.")
     columns = ["loglik", "aic", "bic", "statistic", "df", "df_denominator", "p_value"]

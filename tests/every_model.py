@@ -1,0 +1,83 @@
+"""One seeded survey, and one case of each model on it. Properties and the grid run on every case."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+import ogive as og
+
+X = "educ + sex + age + income"
+
+
+@cache
+def survey(n=1200, seed=1):
+    """Respondents in 10 strata of 6 PSUs. Add outcomes at the end, so that the others' draws stay."""
+    random = np.random.default_rng(seed)
+    psu = np.arange(n) * 60 // n
+    educ, female = random.integers(0, 3, n), random.integers(0, 2, n)
+    age = random.uniform(20, 70, n).round()
+    income = random.normal(0.4 * educ, 1)
+    eta = 0.3 * educ - 0.3 * female + 0.01 * (age - 45) + 0.4 * income - 0.4 + random.normal(0, 0.4, 60)[psu]
+    latent = eta + random.logistic(size=n)
+    columns = {
+        "stratum": psu // 6,
+        "psu": psu,
+        "wt": random.uniform(0.5, 2, n),
+        "educ": np.array(["Basic", "Middle", "Upper"])[educ],
+        "sex": np.array(["Male", "Female"])[female],
+        "age": age,
+        "income": income,
+        "score": 10 + eta + random.normal(size=n),
+        "voted": (latent > 0).astype(int),
+        "rating": np.digitize(latent, [-1, 0.3, 1.5]),
+        "party": np.array(["Centre", "Left", "Right"])[
+            np.argmax(np.c_[0 * eta, eta, -eta] + random.gumbel(size=(n, 3)), 1)
+        ],
+        "visits": random.poisson(np.exp(0.5 + 0.5 * eta) * random.gamma(2, 0.5, n)),
+        "spending": random.gamma(3, np.exp(0.5 * eta) / 3),
+        "months": np.ceil(20 * random.exponential(np.exp(-0.5 * eta))),
+        "ended": (random.random(n) < 0.75).astype(int),
+    }
+    return pl.DataFrame(columns)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    function: str  # in ogive
+    formula: str
+    options: dict = field(default_factory=dict)
+    predicting: dict = field(default_factory=dict)  # what its margins need, such as time=
+
+    def fit(self, data=None, formula=None, **more):
+        data = survey() if data is None else data
+        return getattr(og, self.function)(formula or self.formula, data, **self.options, **more)
+
+    def __str__(self):
+        return self.name
+
+
+# Families whose rows are independent.
+ROWWISE = [
+    Case("regress", "regress", f"score ~ {X}"),
+    Case("logit", "logit", f"voted ~ {X}"),
+    Case("probit", "probit", f"voted ~ {X}"),
+    Case("cloglog", "cloglog", f"voted ~ {X}"),
+    Case("firth", "logit", f"voted ~ {X}", {"firth": True}),
+    Case("gamma", "glm", f"spending ~ {X}", {"family": "gamma", "link": "log"}),
+    Case("inverse-gaussian", "glm", f"spending ~ {X}", {"family": "inverse_gaussian", "link": "log"}),
+    Case("quasipoisson", "glm", f"visits ~ {X}", {"family": "quasipoisson"}),
+    Case("poisson", "poisson", f"visits ~ {X}"),
+]
+
+DURATIONS_AND_CHOICES = []
+
+MIXED = []
+
+PANELS_AND_CURVES = []
+
+TABLES = []
+
+EVERY_MODEL = ROWWISE + DURATIONS_AND_CHOICES + MIXED + PANELS_AND_CURVES + TABLES
