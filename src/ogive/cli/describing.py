@@ -1,7 +1,7 @@
 """`ogive codebook` and `ogive tabulate`."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from ogive.cli.options import Design, Output, Reading
 
@@ -45,5 +45,5 @@ def tabulate(
         percent: What the percentages add up within.
         freq: The column that says how many cases each row stands for.
     """
-    data: Any = (reading or Reading()).read(file, design)
+    data = (reading or Reading()).read(file, design)
     (output or Output()).deliver(data.tabulate(row, col, by=by, percent=percent, freq=freq))

@@ -46,7 +46,7 @@ def execute(recorder: Recorder, results: Path, *, quiet: bool = False) -> str:
     sys.argv = [str(script)]
     sys.path.insert(0, str(script.parent))
     try:
-        with redirect_stdout(out), redirect_stderr(err), journal.listening(cast(Any, recorder)):
+        with redirect_stdout(out), redirect_stderr(err), journal.listening(recorder):
             runpy.run_path(str(script), run_name="__main__")
     except SystemExit as stop:
         if stop.code:
