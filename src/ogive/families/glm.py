@@ -97,7 +97,9 @@ class Binomial(GeneralisedLinear):
 
     def loglik(self, y: Matrix, eta: Sequence[Jet]) -> Jet:
         if self.link.name != "logit":
-            return self.link.log_mean(eta[0]) * y[0] + self.link.log_complement(eta[0]) * (trials(y) - y[0])
+            failures: Vector = trials(y) - y[0]
+            successes: Vector = y[0]
+            return self.link.log_complement(eta[0]) * failures + self.link.log_mean(eta[0]) * successes
         # The commonest model is written out: one exponential and one logarithm for each row.
         x = eta[0].value
         tail = np.exp(-np.abs(x))
@@ -183,8 +185,9 @@ class InverseGaussian(GeneralisedLinear):
     least, reaches_least = 0.0, False
 
     def loglik(self, y: Matrix, eta: Sequence[Jet]) -> Jet:
-        miss = (-self.link.log_mean(eta[0])).exp() * y[0] - 1
-        return miss * miss * (-0.5 / y[0])
+        miss: Jet = (-self.link.log_mean(eta[0])).exp() * y[0] - 1
+        weight: Vector = -0.5 / y[0]
+        return miss * miss * weight
 
     def constant(self, y: Matrix, dispersion: float) -> Value:
         return -0.5 * np.log(2 * np.pi * dispersion * y[0] ** 3)

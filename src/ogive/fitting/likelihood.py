@@ -39,7 +39,7 @@ class LikelihoodFit(ModelFit):
 
     @property
     def rank(self) -> int:
-        return self.axes.shape[1]
+        return len(self.axes.T)
 
     @cached_property
     def criterion(self) -> float:

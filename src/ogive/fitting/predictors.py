@@ -97,7 +97,7 @@ class Predictors:
         codings = {formula: Coding(formula, sample) for formula in dict.fromkeys(formulas)}
         return Predictors._identified(
             [
-                (e, codings[f], e.offset and learn_number(e.offset, sample))
+                (e, codings[f], learn_number(e.offset, sample) if e.offset else None)
                 for e, f in zip(equations, formulas)
             ],
             sample,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -79,7 +79,7 @@ class RowwiseFit(LikelihoodFit):
         def evaluate(params: Vector) -> Evaluation:
             value, gradient, information = self._total(blocks, params)
             pull = metric @ (params - start)
-            return value - 0.5 * pull @ (params - start), gradient - pull, information + metric
+            return value - 0.5 * float(pull @ (params - start)), gradient - pull, information + metric
 
         return self.axes @ self.maximum(evaluate, start, tolerance=1e-2).at
 
@@ -204,7 +204,7 @@ class RowwiseFit(LikelihoodFit):
         if self.family.quadratic:
             return max(-2 * self.criterion, 0.0) / self.df_resid
         response = self.predicted(None)
-        variance = self.family.variance
+        variance: Callable[..., Value] = self.family.variance
         return (
             self.total(lambda b: response.residuals(b.columns)[0] ** 2 / variance(self.y(b), self.eta(b)))
             / self.df_resid

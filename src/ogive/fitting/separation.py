@@ -36,8 +36,8 @@ def explain_separation(fit: ModelFit, outcome: Outcome, direction: Vector, or_el
     if all(term.factor for _, term, _, _ in moved):
         return _categories(fit, outcome, moved[0][1], moved[0][2], where, or_else)
     names = []
-    for _, term, change, _ in moved:
-        large = np.abs(change) > 0.05 * np.abs(change).max()
+    for _, term, move, _ in moved:
+        large = np.abs(move) > 0.05 * np.abs(move).max()
         names += list(np.array(term.names)[large]) if term.dummies else [term.name]
     names = list(dict.fromkeys(names))
     return (

@@ -28,7 +28,7 @@ class Distribution:
         low, high = (
             self.values[np.searchsorted(ends, r, side="right")] for r in (np.floor(rank), np.ceil(rank))
         )
-        return low + (rank - np.floor(rank)) * (high - low)
+        return np.asarray(low + (rank - np.floor(rank)) * (high - low))
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def _listed_knots(text: str, knots: object) -> Vector:
     given = knots if isinstance(knots, list) else [knots]
     if not 0 < len(given) <= MAX_COLUMNS or not all(isinstance(knot, float) for knot in given):
         raise FormulaError(f"{text}: knots must be a list of up to {MAX_COLUMNS} numbers, such as [30, 50].")
-    return np.unique(given)
+    return np.unique(np.array(given, float))
 
 
 def _knots(text: str, x: Distribution, options: Mapping[str, Any], without_knots: int) -> Vector:
@@ -93,8 +93,8 @@ def _lspline(text: str, distribution: Callable[[], Distribution], options: Mappi
 
     def columns(x: Vector, slope: int) -> Matrix:
         if slope:  # at a knot, the mean of the slopes on either side
-            return (np.sign(x - low) - np.sign(x - high)) / 2
-        return np.clip(x, low, high) - np.r_[0, knots][:, None]
+            return np.asarray(np.sign(x - low) - np.sign(x - high)) / 2
+        return np.asarray(np.clip(x, low, high) - np.r_[0, knots][:, None])
 
     inner = [f"{a:g} to {b:g}" for a, b in pairwise(knots)]
     return Curve([f"below {knots[0]:g}", *inner, f"above {knots[-1]:g}"], columns)

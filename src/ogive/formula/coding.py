@@ -174,11 +174,11 @@ class _Slab:
         """The R of these rows' [1, x]. Stacked for several blocks, it stands in for their rows."""
         x = self.raw(columns).T
         x = x[~np.isnan(x).any(axis=1)]
-        return np.linalg.qr(np.c_[np.ones(len(x)), x], mode="r")
+        return np.asarray(np.linalg.qr(np.c_[np.ones(len(x)), x], mode="r"))
 
     def learn(self, stacked: Matrix) -> None:
         """Any invertible R is exact, so one from some of the rows will do."""
-        stacked = stacked / max(np.linalg.norm(stacked[:, 0]), 1e-300)
+        stacked = stacked / max(float(np.linalg.norm(stacked[:, 0])), 1e-300)
         mean = stacked[:, 0] @ stacked[:, 1:]
         centred = stacked[:, 1:] - np.outer(stacked[:, 0], mean)
         spread = np.maximum(np.linalg.norm(centred, axis=0), 1e-6 * np.abs(mean))
@@ -201,7 +201,8 @@ class _Packing:
         grid = dict(zip(self.sizes, np.indices(tuple(self.sizes.values())).reshape(len(self.sizes), -1)))
         cells, columns, width = [], [], 0
         for slab in slabs:
-            column, live = np.zeros(math.prod(self.sizes.values()), np.intp), np.True_
+            column = np.zeros(math.prod(self.sizes.values()), np.intp)
+            live = np.ones(len(column), bool)
             for dummies in slab.dummies:
                 position = np.full(len(dummies.factor.levels), -1)
                 position[dummies.kept] = np.arange(len(dummies.kept))

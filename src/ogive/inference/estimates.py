@@ -83,7 +83,12 @@ class Estimates(Table):
         labels = replace(
             self.labels, columns={k: v for k, v in self.labels.columns.items() if k != "estimate"}
         )
-        presentation = {"title": title, "notes": self.notes, "stats": stats, "labels": labels} | more
+        presentation: dict[str, Any] = {
+            "title": title,
+            "notes": self.notes,
+            "stats": stats,
+            "labels": labels,
+        } | more
         return Estimates.of(inferred, level=level or self.level, **presentation)
 
     def combine(self, *expressions: str, level: float | None = None) -> Estimates:

@@ -92,7 +92,7 @@ class Fit(ABC):
         if self.null_space is None or not self.null_space.shape[1]:
             return np.ones(len(jacobian), bool)
         own = jacobian[:, : len(self.params)]
-        return np.abs(own @ self.null_space).max(axis=1) <= 1e-6 * np.linalg.norm(own, axis=1)
+        return np.asarray(np.abs(own @ self.null_space).max(axis=1) <= 1e-6 * np.linalg.norm(own, axis=1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,8 @@ class QuasiVariances:
 
     @property
     def relative_errors(self) -> Vector:
-        return np.sqrt(self.variances[self.first] + self.variances[self.second]) / self.exact - 1
+        errors: Vector = np.sqrt(self.variances[self.first] + self.variances[self.second])
+        return errors / self.exact - 1
 
     def overlap_multiple(self, level: float, df: float) -> float:
         """The multiple at which two intervals fail to overlap with chance 1 - level (Goldstein and Healy 1995)."""

@@ -47,7 +47,7 @@ def as_columns(frame: pl.DataFrame, numbers: Sequence[str], levels: Mapping[str,
         values[name] = column.cast(pl.Float64).to_numpy()
         if np.isinf(values[name]).any():
             raise DataError(f"{name} holds infinite values. Set them to None, or filter those rows out.")
-    codes = {
+    codes: dict[str, Any] = {
         name: known.code(frame[name]).astype(np.int16 if len(known) < 2**15 else np.int32)
         for name, known in levels.items()
     }

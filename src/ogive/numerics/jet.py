@@ -62,16 +62,16 @@ class Jet:
         return self * -1.0
 
     def __sub__(self, other: Jet | Value) -> Jet:
-        return self + -other
+        return self.__add__(-other)
 
     def __rsub__(self, other: Value) -> Jet:
-        return -self + other
+        return (-self).__add__(other)
 
     def __truediv__(self, other: Jet | Value) -> Jet:
-        return self * (other**-1.0)
+        return self.__mul__(other**-1.0)
 
     def __rtruediv__(self, other: Value) -> Jet:
-        return self**-1.0 * other
+        return (self**-1.0).__mul__(other)
 
     def __pow__(self, power: Jet | Value) -> Jet:
         if isinstance(power, Jet) and power.gradient:

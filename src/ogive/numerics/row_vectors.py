@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -74,7 +75,7 @@ class RowVectors:
 
     def dot(self, b: Vector) -> Vector:
         """u_i'b for each row."""
-        return np.sum([piece.by * piece.matrix.dot(b[piece.span]) for piece in self.pieces], axis=0)
+        return reduce(np.add, (piece.by * piece.matrix.dot(b[piece.span]) for piece in self.pieces))
 
     def dense(self, rows: slice | Codes = slice(None)) -> Matrix:
         """Some rows' vectors written out, as (width, rows)."""

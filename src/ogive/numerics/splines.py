@@ -36,4 +36,4 @@ def natural_spline(x: Vector, knots: Vector, derivative: int = 0) -> Matrix:
     basis = b_spline(inside, knots, derivative)
     if not derivative and np.any(inside != x):
         basis = basis + b_spline(inside, knots, 1) * (x - inside)
-    return unbent @ basis[1:]
+    return np.asarray(unbent @ basis[1:])

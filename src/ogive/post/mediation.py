@@ -63,7 +63,8 @@ def find_paths(fit: ModelFit, keys: Sequence[str], mediators: Sequence[str]) -> 
 def _paths(fit: ModelFit, j: int, keys: Sequence[str], mediators: Sequence[str]) -> Paths | None:
     predictor = fit.predictors[j]
     coding, identified = predictor.coding, predictor.identified
-    key, each = [], dict[str, list[int]]({name: [] for name in mediators})
+    key: list[int] = []
+    each: dict[str, list[int]] = {name: [] for name in mediators}
     for term in coding.terms:
         through = next((name for name in mediators if name in term.variables), None)
         if through and set(keys) & set(term.variables):
@@ -94,7 +95,7 @@ def _paths(fit: ModelFit, j: int, keys: Sequence[str], mediators: Sequence[str])
     centred = np.r_[np.zeros((1, E.shape[1])), E[1:]] if not coding.terms[0].atoms else E
     parts = np.array([centred[:, own] @ coefficients[own] for own in each.values()])
     index = parts @ fit.params
-    full = np.where(identified.kept[key, None], coefficients[key], np.nan)
+    full = np.where(identified.kept[key][:, None], coefficients[key], np.nan)
     residuals = index - index @ gram @ U @ U.T
     return Paths(j, predictor, key, columns, full, moves @ gram @ parts, residuals, moves, gram)
 

@@ -68,7 +68,8 @@ class Levels:
     def find(self, category: object) -> int:
         """The position of a category given by its label or its code."""
         codes = self.values.to_list()
-        for known in (self.names, codes) if isinstance(category, str) else (codes,):
+        by_name: list[object] = [*self.names] if isinstance(category, str) else []
+        for known in (by_name, codes):
             if category in known:
                 return known.index(category)
         if as_text(category) in (texts := [as_text(code) for code in codes]):

@@ -125,7 +125,7 @@ def _tests(models: Mapping[str, Model]) -> Table:
         notes.append("The outcomes differ, so likelihoods, AIC and BIC cannot be compared.")
     columns = ["loglik", "aic", "bic", "statistic", "df", "df_denominator", "p_value"]
     schema = {"model": pl.String, "n": pl.Int64, **dict.fromkeys(columns, pl.Float64)}
-    frame = pl.DataFrame([{name: row.get(name) for name in schema} for row in rows], schema, strict=False)  # type: ignore[arg-type]
+    frame = pl.DataFrame([{name: row.get(name) for name in schema} for row in rows], schema, strict=False)
     uses_f = frame["df_denominator"].is_not_null().any()
     kind = "likelihood ratio" if first.errors.kind == "model" else "Rao–Scott likelihood ratio"
     return Table(
