@@ -15,7 +15,7 @@ from ogive.inference.fit import Fit, Quantity
 from ogive.inference.inferred import Inferred
 from ogive.inference.replicates import Replicates
 from ogive.inference.standard_errors import StandardErrors
-from ogive.inference.sums import Influence
+from ogive.inference.sums import Influence, product, sandwich
 from ogive.numerics.arrays import Mask, Matrix
 from ogive.numerics.row_vectors import RowVectors
 from ogive.sources.threads import single_blas_thread
@@ -93,7 +93,7 @@ class Single(Analysis[F]):
             quantity.keys,
             quantity.values,
             np.where(unsure[:, None] | unsure, np.nan, vcov),
-            (lambda L: fit.model_df(L @ J)) if errors.kind == "model" else (lambda _: errors.df),
+            (lambda L: fit.model_df(product(L, J))) if errors.kind == "model" else (lambda _: errors.df),
             errors.kind == "design",
             quantity.scales,
             quantity.extras,
@@ -111,7 +111,7 @@ class Single(Analysis[F]):
             ]
         if errors.kind == "model":
             return fit.model_covariance()
-        return fit.bread @ errors.covariance(fit.sample, self._scores()) @ fit.bread.T
+        return sandwich(fit.bread, errors.covariance(fit.sample, self._scores()))
 
     def _scores(self) -> Influence:
         fit, power = self.fit, {"hc2": 0.5, "hc3": 1.0}.get(self.errors.kind)
@@ -133,7 +133,7 @@ class Single(Analysis[F]):
     def _linearised(self, quantity: Quantity) -> Matrix:
         J, own, errors, sample = quantity.jacobian, quantity.own, self.errors, self.fit.sample
         if own is None:
-            return J @ self.covariance @ J.T
+            return sandwich(J, self.covariance)
         classical = own.classical if errors.kind == "model" else None
         if own.independent or classical is not None:
             spread = errors.covariance(sample, own.influence) if classical is None else classical

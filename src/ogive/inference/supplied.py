@@ -11,9 +11,10 @@ import polars as pl
 from ogive.errors import DesignError, check_choice
 from ogive.inference.replicates import Replicates, Weights
 from ogive.numerics.arrays import Matrix, Vector
-from ogive.sources.source import Rows
+from ogive.sources.source import ROW, Rows
 from ogive.variables.block import Block
 
+_KEPT_CELLS = 20_000_000
 METHODS = {
     "brr": "BRR",
     "fay": "Fay's BRR",
@@ -31,13 +32,22 @@ class Supplied(Replicates):
     def weights(self, which: range) -> Weights:
         names, factor_of = [self.columns[r] for r in which], self.factor_of
 
-        def rows(block: Block, run: slice) -> Matrix:
+        def made(block: Block, run: slice) -> Matrix:
             weights = np.empty((len(names[run]), block.n))
             for row, name in zip(weights, names[run]):
                 row[:] = block.frame.get_column(name).to_numpy()
             for name in factor_of:
                 weights *= block.frame.get_column(name).to_numpy()
-            return weights if block.freq is None else weights * block.freq
+            if block.freq is not None:
+                weights *= block.freq
+            weights.flags.writeable = False
+            return weights
+
+        def rows(block: Block, run: slice) -> Matrix:
+            # A fit asks for them on every step, so those of the first rows are kept.
+            if run == slice(None) and block.n and block.frame[ROW][-1] * len(self.columns) < _KEPT_CELLS:
+                return block.columns.remember(("replicates", *names), (), lambda: made(block, run))
+            return made(block, run)
 
         return Weights(rows)
 

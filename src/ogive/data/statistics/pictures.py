@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from ogive.data.statistics import estimating
 from ogive.data.statistics.groups import Described, titles
@@ -32,6 +32,10 @@ def _check(count: int, most: int, names: Sequence[str]) -> None:
             f"{listed(names)} has {count:,} categories, and this picture can show {most}. Merge some with "
             "data.recode(), or band a number with data.cut()."
         )
+
+
+def _percent(share: float, _: int) -> str:
+    return f"{100 * share:z.6g}%"
 
 
 def _look(k: int) -> dict[str, Any]:
@@ -83,7 +87,7 @@ def _estimates(data: Data, name: str, by: Sequence[str], ax: Axes | None, level:
             handles += ax.plot(estimate, y, linestyle="", **style.series(k))
         ax.hlines(y, low, high, **({"color": "#222222", "linewidth": 1} if bars else _look(k)))
     if is_category:
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.xaxis.set_major_formatter(_percent)
         ax.set_xlim(left=0)
         _legend(ax, data, by, handles, series)
     what = f"Share{' of each group' * bool(by)}" if is_category else f"Mean of {title}"
@@ -132,6 +136,13 @@ def _edges(rows: Described, groups: Sequence[Distribution], bins: int | Sequence
     return np.r_[edges, 2 * edges[-1] - edges[-2]] if whole and edges[-1] == high else edges
 
 
+def _finished(rows: Described, grid: Sequence[Axes], x: str, y: str, own: bool) -> Any:
+    style.label_axes(grid, x, y, own=own)
+    if own and rows.groups.names:
+        grid[0].figure.suptitle(style.plain(", ".join(titles(rows.data, rows.groups.names).values())))
+    return style.drawn(grid)
+
+
 def histogram(
     data: Data, name: str, by: Sequence[str], *, ax: Any = None, bins: int | Sequence[float] | None = None
 ) -> Any:
@@ -147,10 +158,9 @@ def histogram(
         panel.set_title(style.plain(label, 28))
         panel.grid(axis="y")
         if even:
-            panel.yaxis.set_major_formatter(PercentFormatter(1))
+            panel.yaxis.set_major_formatter(_percent)
     what = ("Share" if even else "Density") + " (weighted)" * bool(data.design)
-    style.label_axes(grid, data.variable(name).title, what, own=ax is None)
-    return style.drawn(grid)
+    return _finished(rows, grid, data.variable(name).title, what, own=ax is None)
 
 
 def density(
@@ -239,5 +249,4 @@ def scatter(data: Data, x: str, y: str, by: Sequence[str], *, ax: Any = None) ->
                 across, up, area, alpha=alpha, linewidths=0, rasterized=len(weight) > 2000, **_look(0)
             )
         panel.set_title(style.plain(label, 28))
-    style.label_axes(grid, data.variable(x).title, data.variable(y).title, own=ax is None)
-    return style.drawn(grid)
+    return _finished(rows, grid, data.variable(x).title, data.variable(y).title, own=ax is None)
