@@ -15,7 +15,7 @@ from ogive.inference.fit import Fit, Quantity
 from ogive.inference.inferred import Inferred
 from ogive.inference.replicates import Replicates
 from ogive.inference.standard_errors import StandardErrors
-from ogive.inference.sums import Influence, product, sandwich
+from ogive.inference.sums import Influence, product, sandwich, product, sandwich
 from ogive.numerics.arrays import Mask, Matrix
 from ogive.numerics.row_vectors import RowVectors
 from ogive.sources.threads import single_blas_thread
