@@ -67,7 +67,9 @@ def replicate(
         raise DataError(f"reps={reps!r} must be a whole number from 2 to {MAX_REPLICATES:,}.")
     calibration = design.calibration
     most = derived.MAX_DRAWS // reps if method == "bootstrap" else MAX_REPLICATES
-    plan = derived.Plan.of(design.units, design.lonely, calibration.rows if calibration else data.rows, most)
+    plan = derived.Plan.of(
+        design.units, design.lonely, calibration.calibrated_rows if calibration else data.rows, most
+    )
     if not any((multiplier > 0).any() for multiplier, _ in plan.multipliers):
         raise DesignError("No stratum has a sampling variance to replicate. Leave out .replicate().")
     replicates: Replicates
@@ -85,7 +87,7 @@ def replicate(
 def _with_replicates(design: Design, replicates: Replicates | None) -> Design:
     if replicates and (calibration := design.calibration):
         before = replace(design, calibration=None, replicates=replicates)
-        blocks = before.blocks(calibration.rows, tuple(calibration.cells.table.columns))
+        blocks = before.blocks(calibration.calibrated_rows, tuple(calibration.cells.table.columns))
         replicates = calibration.recalibrated(replicates, blocks.keep())
     return replace(design, replicates=replicates)
 

@@ -13,7 +13,7 @@ from ogive.data.columns import D, Names, as_names
 from ogive.errors import DataError, DesignError, check_choice, listed
 from ogive.inference.design import Design
 from ogive.inference.spread import Spread
-from ogive.inference.supplied import METHODS, Supplied, replicate_scales
+from ogive.inference.supplied import METHODS, Supplied, replicate_df, replicate_scales
 from ogive.inference.units import Units
 from ogive.variables.variable import as_text
 
@@ -78,7 +78,7 @@ def survey(
             name=METHODS[str(method)],
             scales=scales,
             mse=mse,
-            df=len(columns) - 1,
+            df=replicate_df(method, scales),
             columns=columns,
             factor_of=tuple(weights) if multipliers else (),
         )

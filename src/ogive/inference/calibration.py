@@ -51,7 +51,8 @@ class Cells:
 
     def rake(self, totals: Vector, whose: str = "The sample") -> list[Vector]:
         """A multiplier for each category, by iterative proportional fitting (Deming and Stephan 1940)."""
-        multipliers, fitted = [np.ones(len(margin.targets)) for margin in self.margins], totals.copy()
+        multipliers: list[Vector] = [np.ones(len(margin.targets)) for margin in self.margins]
+        fitted = totals.copy()
         for _ in range(_MOST_SWEEPS):
             gap = 0.0
             for margin, multiplier in zip(self.margins, multipliers):
@@ -92,7 +93,7 @@ class Calibration:
     """
 
     cells: Cells
-    rows: Rows  # those calibrated, with the design's columns
+    rows: Rows | None  # those calibrated, with the design's columns
     factors: Vector  # of each cell
     # With x a row's dummies, w its new weight and d its old one; these are sparse matrices.
     dummies: Any  # x for each cell
@@ -108,7 +109,8 @@ class Calibration:
 
         def tables(block: Block) -> tuple[Any, ...]:
             places = units.find(block), cells.find(block)
-            return tuple(sparse.csr_array((block.weight**power, places), shape) for power in (1, 2))
+            squares = sparse.csr_array(shape if units.psu else (block.weight**2, places), shape)
+            return sparse.csr_array((block.weight, places), shape), squares
 
         weights, squares = blocks.sum(tables)
         before = weights.sum(axis=0)
@@ -127,12 +129,20 @@ class Calibration:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        """Other machines need only each row's factor."""
-        return {"cells": self.cells, "factors": self.factors}
+        """What travels to other machines with a function: never the rows."""
+        return self.__dict__ | {"rows": None}
 
     def renamed(self, names: Mapping[str, str]) -> Calibration:
-        rows = self.rows.select({name: names.get(name, name) for name in self.rows.schema})
+        rows = self.rows and self.rows.select({name: names.get(name, name) for name in self.rows.schema})
         return replace(self, cells=self.cells.renamed(names), rows=rows)
+
+    @property
+    def calibrated_rows(self) -> Rows:
+        if self.rows is None:
+            raise DesignError(
+                "This design was pickled without its rows. Call .replicate() before pickling it."
+            )
+        return self.rows
 
     @property
     def members(self) -> Mask:

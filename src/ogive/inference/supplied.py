@@ -117,6 +117,11 @@ def replicate_scales(
     return scales
 
 
+def replicate_df(method: str | None, scales: Vector) -> int:
+    """Replicates less one; but a stratum's n jackknife scales add up to n - 1, which gives PSUs less strata."""
+    return int(np.clip(round(scales.sum()), 1, len(scales))) if method == "jkn" else len(scales) - 1
+
+
 def check_fay(method: str, fay: float | None) -> None:
     if method != "fay" and fay is not None:
         raise DesignError(f'fay= belongs to method="fay", not {method!r}. Change one of them.')

@@ -59,7 +59,7 @@ class Units:
 
         units = Units.merged(tuple(strata), tuple(psu), tuple(fpc), list(rows.blocks(names).each(tally)))
         table = units.table
-        if not table[COUNT].sum():
+        if not units.rows:
             raise DesignError("The data has no rows, so it can have no design. Check the filters before it.")
         for name in names:
             if table[name].has_nulls() and name not in nullable:
@@ -89,6 +89,17 @@ class Units:
         return replace(
             self, strata=strata, psu=psu, fpc=fpc, table=self.table.rename(dict(names), strict=False)
         )
+
+    @property
+    def rows(self) -> int:
+        return int(self.table[COUNT].sum())
+
+    @property
+    def sampled_share(self) -> float:
+        """The rows over the population that the fpc implies."""
+        if not self.fpc or not all(stage.fraction.all() for stage in self.stages[: len(self.fpc)]):
+            return 0.0
+        return self.rows / float(self.table[COUNT].to_numpy() @ self.inverse_fractions)
 
     def _starts(self, depth: int) -> Codes:
         """Where the strata (0) or the units of a stage start in the table."""
@@ -166,7 +177,8 @@ class Units:
 
     def multipliers(self, members: Mask, lonely: str) -> list[tuple[Vector, Mask]]:
         """For each stage, what multiplies each parent's sum of squares; and the parents with one unit."""
-        result, reached = [], np.ones(len(self.stages[0].first))
+        result: list[tuple[Vector, Mask]] = []
+        reached = np.ones(len(self.stages[0].first))
         for depth, stage in enumerate(self.stages):
             live = np.logical_or.reduceat(members, stage.first)
             alone = (stage.sampled == 1) & (stage.fraction < 1 - 1e-7) & live & (reached > 0)

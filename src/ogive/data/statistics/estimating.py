@@ -118,8 +118,10 @@ def srs_variances(fit: Statistic) -> Vector:
     spread = (
         np.einsum("ij,ij->i", product(fit.bread, squares), fit.bread) - (fit.bread @ total) ** 2 / population
     )
-    unsampled = 1 - n / population if design.units.fpc and n < population else 1.0
-    return np.asarray(unsampled * population / max(n - 1, 1) * spread)
+    share = n / population if design.units.fpc else 0.0
+    if share > min(2 * design.units.sampled_share, 0.999):  # the weights are not on the population's scale
+        share = design.units.sampled_share
+    return np.asarray((1 - share) * population / max(n - 1, 1) * spread)
 
 
 def inferred(analysis: Analysis[Any], keys: Mapping[str, Sequence[Any]], scale: str = "identity") -> Inferred:

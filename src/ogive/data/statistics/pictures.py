@@ -34,7 +34,7 @@ def _check(count: int, most: int, names: Sequence[str]) -> None:
         )
 
 
-def _percent(share: float, _: int) -> str:
+def _percent(share: float, _: float) -> str:
     return f"{100 * share:z.6g}%"
 
 
