@@ -203,7 +203,8 @@ def test_each_model_shows_its_own_reference(coefficients):
 
 def test_a_note_that_holds_for_one_column_names_it(coefficients):
     table = og.table({"A": coefficients, "B": replace(coefficients, notes=["Clustered errors."])})
-    assert table.notes == ["A: Robust standard errors.", "B: Clustered errors."]
+    assert lines(table)[1] == "Aᵃ Bᵇ"
+    assert "ᵃ Robust standard errors. ᵇ Clustered errors." in " ".join(lines(table))
 
 
 def test_anything_with_coefficients_and_statistics_is_a_column(coefficients):
@@ -242,3 +243,9 @@ def test_totals_are_printed_but_stay_out_of_the_frame():
     table = Table(frame=frame, keys=["sex"], printed=frame.vstack(pl.DataFrame({"sex": "Total", "n": [11]})))
     assert str(table).splitlines()[-2].split() == ["Total", "11"]
     assert table.frame.height == 2
+
+
+def test_a_model_s_own_note_names_it_where_no_column_can_bear_a_mark(coefficients):
+    table = og.table({"A": coefficients, "B": replace(coefficients, notes=["Clustered errors."])})
+    assert "B: Clustered errors." in lines(table.format(across=False))
+    assert not any("errors." in line for line in lines(table.format(notes=False)))

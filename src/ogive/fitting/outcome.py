@@ -120,7 +120,7 @@ def event(
     position = levels.find(chosen) if chosen is not None else int(says_yes != [True, False])
     return Outcome(
         name,
-        f"{levels.variable.title}: {levels.names[position]}",
+        f"{levels.variable.title} ({levels.names[position]})",
         lambda columns: (columns.codes[name] == position).astype(float)[None],
         lambda value: repr(levels.names[position if value else 1 - position]),
     )

@@ -86,8 +86,8 @@ def enumeration(
         level=level,
         headings={"level": levels.variable.title, "other": "Other variables", "std_error": "SE of direct"},
         notes=[
-            f"Enumerated is the group's mean prediction if it were {name!r} and otherwise the same. Shortfall is "
-            f"the observed figure of {name!r} less the group's. Direct is enumerated less observed."
+            f"Enumerated is the group's mean prediction if it were “{name}” and otherwise the same. Shortfall is "
+            f"the observed figure of “{name}” less the group's. Direct is enumerated less observed."
         ],
         shown=["observed", "enumerated", "shortfall", "direct", "std_error", "other"],
     )

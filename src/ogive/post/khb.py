@@ -116,7 +116,8 @@ def khb(
         f"KHB decomposition of the effect of {variables['key']} on {fit.outcome_title}",
         {"estimate": "Average effect" if ape else fit.wording.coefficient},
         notes=[
-            f"Reduced is the total effect, full the direct effect, and difference the indirect. Mediators: {through}."
+            "Reduced is the total effect, full the direct effect, and difference the indirect effect.",
+            f"Mediators: {through}.",
         ],
         parts=parts,
         across="decomposition" if isinstance(mediators, Mapping) else "effect",
@@ -139,10 +140,14 @@ def _summary(inferred: Inferred, naive: Vector, table: Callable[..., Estimates])
         columns = numbers("confounding_ratio", reduced / full), numbers("rescale_factor", reduced / naive)
     summary = table(
         percentage,
-        "Confounding",
+        "Confounding and rescaling",
         {"std_error": "SE of percentage"},
+        notes=[
+            "The ratio is the reduced effect over the full. The percentage is the difference as a share of the "
+            "reduced effect. The rescaling factor is the reduced effect over that of a model without the mediators."
+        ],
         shown=["confounding_ratio", "confounding_percentage", "conf_low", "conf_high", "rescale_factor"],
     )
     return replace(
         summary, frame=summary.frame.with_columns(*columns, confounding_percentage=pl.col("estimate"))
-    )
+    ).format(digits={"conf_low": 1, "conf_high": 1})

@@ -19,7 +19,7 @@ from ogive.post.settings import Groups, Setting, at_category, check_covariate, g
 from ogive.tables.labels import TermLabel
 
 _UNCONDITIONAL = "Errors allow for the sampling of the covariates."
-_AT_MEANS = "Other numbers are at their means, and other factors at their proportions."
+_AT_MEANS = "Other variables are held at their means, or at their proportions if categorical."
 
 
 def is_unconditional(model: Analysed, unconditional: bool | None, means: bool = False) -> bool:

@@ -68,6 +68,7 @@ def report(
     frame = pl.DataFrame(list(rows.values()), infer_schema_length=None)
     stats = {name: model.stats[name] for name in (*fit.counts, *_FIT) if name in model.stats}
     headings = {"effect": "Average effect" if effects == "average" else "Effect at means"}
+    headings["effect_low"] = f"{100 * level:g}% CI of effect"
     return Table(
         frame=frame,
         keys=["equation", "term"],

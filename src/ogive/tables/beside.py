@@ -54,7 +54,7 @@ def table(
     if not isinstance(columns, Mapping) or not columns:
         raise DataError('og.table needs tables or models under headings: og.table({"Men": m1, "Women": m2}).')
     names = [stats] if isinstance(stats, str) else list(stats)
-    stacks, known, titles = {}, {"n": None}, {}
+    stacks, known, of_models = {}, {"n": None}, []
     for heading, given in columns.items():
         entries = list(given) if isinstance(given, Sequence) else [given]
         tables = [found for entry in entries if (found := as_table(entry)) is not None]
@@ -68,15 +68,16 @@ def table(
         tables[0] = replace(tables[0], stats={name: own[name] for name in names if name in own})
         stacks[str(heading)] = tables
         if not isinstance(entries[0], Table):
-            titles[str(heading)] = [tables[0].title]
+            of_models.append(str(heading))
     for name in names:
         if name not in known:
             raise DataError(f"No column has the statistic {name!r}. {suggestion(name, known)}")
-    joined = _joined(stacks, names)
-    # A model's title names its outcome, which must not be lost where the models differ.
-    return (
-        joined if joined.title else replace(joined, notes=[*_attributed(titles, len(stacks)), *joined.notes])
-    )
+    # A model's title names its outcome, which must not be lost where the columns have no title in common.
+    if len({one.title for stack in stacks.values() for one in stack}) > 1:
+        for heading in of_models:
+            first = stacks[heading][0]
+            stacks[heading][0] = replace(first, notes=[first.title, *first.notes])
+    return _joined(stacks, names)
 
 
 def side_by_side(tables: Mapping[str, Table], stats: Sequence[str] = ("n",)) -> Table:
@@ -104,7 +105,11 @@ def _joined(stacks: Mapping[str, Sequence[Table]], stats: Sequence[str]) -> Tabl
         for stat in stats
     }
     titles = {one.title for one in everyone}
-    notes = {name: [note for one in stack for note in one.notes] for name, stack in stacks.items()}
+    notes: dict[str, list[str]] = {}
+    for name, stack in stacks.items():
+        for column, texts in (pair for one in stack for pair in _notes(name, one).items()):
+            notes.setdefault(column, []).extend(texts)
+    digits = [one.style.digits for one in everyone]
     parts = {
         part: side_by_side({n: s[0].parts[part] for n, s in stacks.items() if part in s[0].parts}, ())
         for part in dict.fromkeys(part for stack in stacks.values() for part in stack[0].parts)
@@ -113,7 +118,7 @@ def _joined(stacks: Mapping[str, Sequence[Table]], stats: Sequence[str]) -> Tabl
         frame=frame.select("model", *keys, pl.exclude("model", *keys)),
         stats={stat: values for stat, values in by_model.items() if values},
         title=titles.pop() if len(titles) == 1 else "",
-        notes=_attributed(notes, len(stacks)),
+        **_attributed(notes),
         keys=["model", *keys],
         shown=list(dict.fromkeys(name for names in shown.values() for name in names)),
         across="model",
@@ -123,6 +128,7 @@ def _joined(stacks: Mapping[str, Sequence[Table]], stats: Sequence[str]) -> Tabl
         personal=any(one.personal for one in everyone),
         picture="ratios" if all(one.picture == "ratios" for one in everyone) else None,
         style=Style(
+            digits=digits[0] if all(own == digits[0] for own in digits) else None,
             rename={old: new for one in everyone for old, new in one.style.rename.items()},
             untested=[name for name, names in shown.items() if "p_value" not in names],
         ),
@@ -143,17 +149,26 @@ def _frame(name: str, one: Table, keys: Sequence[str]) -> pl.DataFrame:
     return frame
 
 
-def _attributed(notes: Mapping[str, Sequence[str]], columns: int) -> list[str]:
-    """Each note once, after the names of its columns unless it holds for all."""
+def _attributed(notes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    """Each column's notes, parted into those that hold for the whole table and footnotes."""
     owners: dict[str, dict[str, None]] = {}
     for name, texts in notes.items():
         for text in filter(None, texts):
-            owners.setdefault(text.rstrip(".") + ".", {})[f"Model {name}" if name.isdecimal() else name] = (
-                None
-            )
-    return [
-        text if len(names) == columns else f"{', '.join(names)}: {text}" for text, names in owners.items()
-    ]
+            owners.setdefault(text.rstrip(".") + ".", {})[name] = None
+    return {
+        "notes": [text for text, names in owners.items() if len(names) == len(notes)],
+        "footnotes": {text: list(names) for text, names in owners.items() if len(names) < len(notes)},
+    }
+
+
+def _notes(name: str, one: Table) -> dict[str, list[str]]:
+    """The notes of each column that a table becomes."""
+    if "model" not in one.frame.schema:
+        return {name: list(one.notes)}
+    return {
+        f"{name}: {inner}": [*one.notes, *(text for text, names in one.footnotes.items() if inner in names)]
+        for inner in one.frame["model"].unique(maintain_order=True)
+    }
 
 
 def _keyed_by_term(one: Table, terms: Mapping[str, TermLabel]) -> Table:

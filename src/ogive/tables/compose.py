@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import polars as pl
 
 from ogive.sources import journal
-from ogive.tables.layout import Cell, Column, Layout, Number, Row, printable, text_of
+from ogive.tables.layout import FOOTNOTE_MARKS, Cell, Column, Layout, Number, Row, printable, text_of
 from ogive.tables.naming import Naming
 from ogive.tables.outline import Line, outline
 from ogive.tables.rounding import Record, Rounding, is_missing, single
@@ -86,6 +86,24 @@ def abridged(table: Table) -> Layout:
     return _Composer(table, [abridged(part) for part in table.parts.values()]).layout()
 
 
+def _footnotes(table: Table) -> tuple[dict[Any, str], list[str]]:
+    """Each column's marks, and the marked notes. Notes of the same columns share a mark."""
+    shared: dict[tuple[str, ...], list[str]] = {}
+    for text, columns in table.footnotes.items():
+        shared.setdefault(tuple(columns), []).append(text)
+    marks: dict[Any, str] = {}
+    notes, letters = [], list(FOOTNOTE_MARKS)
+    for k, (columns, texts) in enumerate(shared.items()):
+        if table.across != "model":  # no column is there to bear a mark
+            names = ", ".join(Naming(table).value("model", column) for column in columns)
+            notes.append(f"{names}: {' '.join(texts)}")
+            continue
+        mark = letters[k] if k < len(letters) else f" [{k + 1}]"
+        marks |= {column: marks.get(column, "") + mark for column in columns}
+        notes.append(f"{mark.strip()}\N{NO-BREAK SPACE}{' '.join(texts)}")
+    return marks, notes
+
+
 class _Composer:
     def __init__(self, table: Table, parts: Sequence[Layout]) -> None:
         self.parts = parts
@@ -101,6 +119,7 @@ class _Composer:
         if self.stars is None:
             self.stars = USUAL_STARS if table.across and self.cell and "p_value" in self.shown else {}
         self.starred = False
+        self.marks, self.footnotes = _footnotes(table)
 
     def layout(self) -> Layout:
         table, naming, across = self.table, self.naming, self.outline.across
@@ -126,6 +145,7 @@ class _Composer:
             footer=footer,
             findings=findings,
             notes=[printable(note) for note in (*table.notes, *self._reasons(), self._cell_note()) if note],
+            footnotes=[printable(note) for note in self.footnotes],
             legend=self._legend(),
             parts=self.parts,
             narrower=self._stacked if self.cell == _WITH_ERROR and table.style.cell is None else None,
@@ -180,11 +200,11 @@ class _Composer:
         numbers = tuple(" or ".join(dict.fromkeys(heading)) for heading in headings if heading)
         if self.table.across is None:
             return Column(field.heading, numbers=numbers)
-        value = self.naming.value(self.table.across, across)
+        value, mark = self.naming.value(self.table.across, across), self.marks.get(across, "")
         if not alone:
-            return Column(field.heading, self.naming.setting(self.table.across, across), numbers)
+            return Column(field.heading, self.naming.setting(self.table.across, across) + mark, numbers)
         plain = self.naming.setting(self.table.across, across) == value
-        return Column(value, "" if plain else self.naming.heading(self.table.across), numbers)
+        return Column(value + mark, "" if plain else self.naming.heading(self.table.across), numbers)
 
     def _rows(
         self, line: Line, placed: Sequence[tuple[Any, _Field]], rounding: Mapping[Any, Rounding]
@@ -246,6 +266,7 @@ class _Composer:
         rows, figures = [], []
         starts = {c: placed.index(c) for c in placed} if stubs and self.outline.lines else {}
         of_model = starts and self.outline.keys[0] == "term" and self.shown[0] in self.numeric
+        of_model = of_model and table.across in (None, "equation")
         for name, value in stats.items():
             if of_model and isinstance(value, Real):
                 value = {placed[0]: value}

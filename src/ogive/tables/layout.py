@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 # Control characters steer a terminal, and they and the surrogates are not allowed in XML.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
+FOOTNOTE_MARKS = dict(zip("ᵃᵇᶜᵈᵉᶠᵍʰʲᵏᵐⁿ", "abcdefghjkmn"))  # each with its plain letter
 _AS_ZERO = str.maketrans("123456789", "0" * 9)
 _WHOLE_PART = re.compile(r"[-<>]*[\d,]*")
 
@@ -70,6 +71,7 @@ class Layout:
     footer: Sequence[Row] = ()  # N and fit, under their columns
     findings: Sequence[str] = ()  # tests and single figures, a line each
     notes: Sequence[str] = ()
+    footnotes: Sequence[str] = ()  # for single columns, a line each
     legend: str = ""  # what the stars mean
     parts: Sequence[Layout] = ()
     # The same table with each error beneath its estimate, for where this one is too wide.
@@ -81,9 +83,9 @@ class Layout:
 
     @property
     def paragraphs(self) -> list[str]:
-        """What goes beneath the table on a page: each finding, the notes run together, and the legend."""
+        """What goes beneath the table on a page: each finding, the notes run together, then the rest."""
         notes = [note if note.endswith((".", "?", "!")) else note + "." for note in self.notes]
-        return [text for text in (*self.findings, " ".join(notes), self.legend) if text]
+        return [text for text in (*self.findings, " ".join(notes), *self.footnotes, self.legend) if text]
 
     def flat_heading(self, j: int) -> str:
         """A column's heading where there is only one row for headings."""

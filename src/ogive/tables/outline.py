@@ -188,4 +188,8 @@ def _by_term(table: Table, naming: Naming, keys: Sequence[str], rows: Sequence[_
 def _is_fixed(record: Record) -> bool:
     """Whether a reference category's own row only says that its coefficient is 0, or its ratio 1."""
     error = record.get("std_error")
-    return record.get("estimate") in (0, 1) and (is_missing(error) or error == 0)
+    return (
+        record.get("estimate") in (0, 1, None)
+        and not record.get("note")
+        and (is_missing(error) or error == 0)
+    )

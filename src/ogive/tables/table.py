@@ -33,6 +33,8 @@ class Table:
     stats: Mapping[str, Any] = field(default_factory=dict)
     title: str = ""
     notes: Sequence[str] = ()
+    # Notes that hold for only some of the models set side by side: each text, with their names.
+    footnotes: Mapping[str, Collection[str]] = field(default_factory=dict)
     keys: Sequence[str] = ()  # the columns that name a row
     shown: Sequence[str] | None = None  # the other columns to show; by default all
     footer: Sequence[str] | None = None  # the stats to show; by default all
@@ -133,6 +135,8 @@ class Table:
         """
         style: dict[str, Any] = {}
         changes: dict[str, Any] = {"notes": [] if notes is False else [*self.notes, *_list(notes)]}
+        if notes is False:
+            changes["footnotes"] = {}
         if digits is not None:
             check_digits(digits, [*self.frame.columns, *self.stats])
             style["digits"] = digits

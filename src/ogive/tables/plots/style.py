@@ -117,7 +117,7 @@ def drawn(grid: Sequence[Axes]) -> Any:
 def categories(ax: Axes, names: Sequence[str], characters: int = 76) -> None:
     """Name the places 0, 1, ... of an x axis with room for so many characters: wrapped, or else slanted."""
     each = characters // max(1, len(names))
-    if all(len(word) <= each for name in names for word in name.split()):
+    if all(len(word) <= each for name in names for word in name.replace("-", "- ").split()):
         ax.set_xticks(range(len(names)), [plain(name, max(1, each)) for name in names])
     else:
         slanted = [plain(name, 30) for name in names]

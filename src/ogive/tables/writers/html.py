@@ -23,7 +23,7 @@ _TABLE_STYLE = """
 .ogive.ogive tbody tr:first-child > * { padding-top: .35em; }
 .ogive.ogive tbody tr:last-child > * { padding-bottom: .35em; }
 .ogive.ogive .n { text-align: center; }
-.ogive.ogive td.n { white-space: nowrap; }
+.ogive.ogive td.n { white-space: nowrap; padding-inline: .85em; }
 .ogive.ogive .in { padding-left: 1.6em; }
 .ogive.ogive .panel { font-style: italic; padding-top: .6em; }
 .ogive.ogive tfoot td { font-size: .88em; padding-top: .4em; max-width: 0; }

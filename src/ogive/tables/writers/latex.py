@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import product
 
-from ogive.tables.layout import Cell, Layout, Row, text_of
+from ogive.tables.layout import FOOTNOTE_MARKS, Cell, Layout, Row, text_of
 from ogive.tables.writers.fitting import INDENT, Block, breaks, ems, fit
 
 _ROOM = 460  # points between margins of an inch
@@ -20,6 +20,7 @@ _ESCAPES = str.maketrans(
     {c: rf"\{c}" for c in "&%$#_{}"}
     | {c: rf"$\{name}$" for c, name in _SYMBOLS.items()}
     | {c: f"${c}$" for c in "<>|"}
+    | {mark: rf"\textsuperscript{{{letter}}}" for mark, letter in FOOTNOTE_MARKS.items()}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"`": r"\textasciigrave{}", '"': "''", "−": "$-$", "–": "--", "—": "---", "²": "$^2$", "³": "$^3$"}
 )

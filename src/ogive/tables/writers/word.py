@@ -43,6 +43,8 @@ _STYLES = {
 
 def render(document: Document) -> bytes:
     writer = _Writer(document.title)
+    if document.numbered:
+        writer.number_pages()
     for block, number in document.labelled():
         if isinstance(block, Prose):
             writer.prose(block)
@@ -59,6 +61,20 @@ def _room(landscape: bool) -> float:
     return _PAGE[landscape] - 2 * _MARGIN
 
 
+def _field(paragraph: Paragraph, instruction: str, shown: str, bold: bool = False) -> None:
+    """Text that Word works out, such as a number, with what to show until it does."""
+
+    def mark(kind: str) -> str:
+        return f'<w:fldChar {nsdecls("w")} w:fldCharType="{kind}"/>'
+
+    code = f"<w:instrText {nsdecls('w')}>{instruction}</w:instrText>"
+    for xml in (mark("begin"), code, mark("separate"), None, mark("end")):
+        run = paragraph.add_run("" if xml else shown)
+        run.bold = bold
+        if xml:
+            run.element.append(parse_xml(xml))
+
+
 class _Writer:
     def __init__(self, title: str) -> None:
         self.file = docx.Document()
@@ -70,6 +86,11 @@ class _Writer:
         self._turn(landscape=False)
         if title:
             self.file.add_paragraph(title, "Title")
+
+    def number_pages(self) -> None:
+        footer = self.file.sections[0].footer.paragraphs[0]
+        footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+        _field(footer, "PAGE", "1")
 
     def _define_styles(self) -> None:
         styles = self.file.styles
@@ -104,13 +125,7 @@ class _Writer:
         if number:
             # A field, so that Word renumbers the captions and can refer to them.
             paragraph.add_run(f"{kind} ").bold = True
-            for mark in ("begin", None, "separate", "", "end"):
-                run = paragraph.add_run(str(number) if mark == "" else "")
-                run.bold = True
-                if mark:
-                    run.element.append(parse_xml(f'<w:fldChar {nsdecls("w")} w:fldCharType="{mark}"/>'))
-                elif mark is None:
-                    run.element.append(parse_xml(f"<w:instrText {nsdecls('w')}>SEQ {kind}</w:instrText>"))
+            _field(paragraph, f"SEQ {kind}", str(number), bold=True)
             paragraph.add_run(". ").bold = True
         paragraph.add_run(title)
         return paragraph
