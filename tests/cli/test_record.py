@@ -236,3 +236,16 @@ def test_a_record_that_cannot_be_used_gets_one_message(ogive, text, message):
 
 def test_the_help_says_that_verify_runs_the_script(ogive):
     assert "runs the script" in ogive("verify", "--help").out
+
+
+def test_a_record_keeps_seeds_and_each_call_s_result_but_not_its_working(analyse):
+    analyse("""
+survey = og.example("ces11")
+m = og.logit("abortion ~ education", survey, vce="bootstrap", reps=20, seed=7)
+m.report()
+m.predict()
+""")
+    found = record()
+    assert [seed["seed"] for seed in found["seeds"]] == [7]
+    assert [table["line"] for table in found["tables"]] == [6, 12, 13]
+    assert "rows" not in found["tables"][-1]

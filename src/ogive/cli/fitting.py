@@ -92,7 +92,9 @@ def _value(words: Sequence[str], columns: Collection[str]) -> Any:
 
 def _check(function: Callable[..., Any], given: Collection[str]) -> None:
     """Refuse an unknown option, or the lack of one that the model needs."""
-    own = list(signature(function).parameters.values())[2:]
+    first, second, *own = signature(function).parameters.values()
+    if twice := {first.name, second.name} & set(given):
+        raise DataError(f'--{twice.pop()} is not an option. Write: ogive fit MODEL "FORMULA" FILE')
     named = {p.name: p for p in own if p.kind != p.VAR_KEYWORD}
     for name, parameter in named.items():
         if parameter.default is parameter.empty and name not in given:

@@ -89,8 +89,8 @@ class Recorder:
         if frame() is not table.frame:
             entry = {"line": line, **figures(table, _without_respondents)}
             self.tables.append(entry)
-            for part in table.parts.values():
-                self._kept[id(part.frame)] = (weakref.ref(part.frame), {})
+            for name, part in table.parts.items():
+                self._kept[id(part.frame)] = (weakref.ref(part.frame), entry["parts"][name])
             self._kept[id(table.frame)] = (weakref.ref(table.frame), entry)
         return entry
 
@@ -99,9 +99,11 @@ class Recorder:
         self._settle()
         self.reports = [report for report in self.reports if report.items]
         for k, report in enumerate(self.reports, 1):
-            tables = [item.content for item in report.items if isinstance(item.content, Table)]
-            for number, table in enumerate(tables, 1):
-                self._keep(table, None).setdefault("exhibit", f"Table {number} of {report_name(k)}")
+            tables = [(table, caption) for table, caption in report.items if isinstance(table, Table)]
+            for number, (table, caption) in enumerate(tables, 1):
+                entry = self._keep(table, None)
+                entry.setdefault("exhibit", f"Table {number} of {report_name(k)}")
+                entry["title"] = entry["title"] or caption
 
 
 def report_name(k: int) -> str:
