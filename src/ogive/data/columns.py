@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import polars as pl
 
 from ogive.errors import DataError, DesignError, UnsupportedError, suggestion
-from ogive.sources.source import HIDDEN, Rows
+from ogive.sources.source import HIDDEN, Rows, condensed
 from ogive.sources.streams import StreamRows
 from ogive.variables.levels import plain
-from ogive.variables.lookup import distinct, merge_distinct
+from ogive.variables.lookup import distinct
 from ogive.variables.variable import Variable, as_text
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ def _distinct(column: pl.Series) -> pl.Series:
 
 
 def _merged(parts: Iterable[pl.Series]) -> pl.Series:
-    return merge_distinct(part.to_frame() for part in parts).to_series().sort()
+    return condensed((part.to_frame() for part in parts), pl.DataFrame.unique).to_series().sort()
 
 
 def _enough(labels: Mapping[Any, str], values: pl.Series) -> pl.Series:

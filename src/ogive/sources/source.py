@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from typing import Any, Generic, TypeVar
@@ -17,6 +17,7 @@ T = TypeVar("T")
 HIDDEN = "\x1f"
 # Each row's number when the data was read or made. It survives filters, and rises with the row order.
 ROW = HIDDEN + "row"
+_TALLY_ROWS = 500_000
 
 
 def add(a: Any, b: Any) -> Any:
@@ -28,6 +29,18 @@ def add(a: Any, b: Any) -> Any:
     if isinstance(a, dict):
         return {key: add(a.get(key), b.get(key)) for key in {**a, **b}}
     return a + b
+
+
+def condensed(parts: Iterable[pl.DataFrame], merge: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+    """Merge blocks' tallies as they come, so that memory follows the number of keys and not of blocks."""
+    held: list[pl.DataFrame] = []
+    rows = 0
+    for part in parts:
+        held.append(part)
+        if (rows := rows + part.height) > 2 * held[0].height + _TALLY_ROWS:
+            held = [merge(pl.concat(held))]
+            rows = held[0].height
+    return held[0] if len(held) == 1 else merge(pl.concat(held))
 
 
 class Source(ABC, Generic[B]):
@@ -88,6 +101,9 @@ class Rows(ABC):
     @abstractmethod
     def among(self, rows: pl.Series) -> Rows:
         """Only the rows whose ROW is listed."""
+
+    def check_room(self, columns: Sequence[str]) -> None:  # noqa: B027
+        """Refuse work that would hold these columns whole, if the rows are streamed and too many."""
 
     @contextmanager
     def lazy(self, columns: Sequence[str]) -> Iterator[pl.LazyFrame]:

@@ -133,8 +133,7 @@ class StreamRows(Rows):
         stored = [name for name in self.origin.schema if name in wanted]
         return self.origin.blocks(stored, partial(_prepared, steps[::-1], columns))
 
-    def load(self, columns: Sequence[str]) -> pl.DataFrame:
-        columns = list(dict.fromkeys(columns))
+    def check_room(self, columns: Sequence[str]) -> None:
         if self.origin.height * len(columns) > MOST_LOADED and self.height * len(columns) > MOST_LOADED:
             raise UnsupportedError(
                 f"This cannot be done a block at a time: it needs {_shown(columns)} in memory, and "
@@ -142,6 +141,9 @@ class StreamRows(Rows):
                 "values for scanned or Dask data. Take a subset with data.filter(...); or, if the machine "
                 "has the room, bring the columns into memory with data.select(...).load()."
             )
+
+    def load(self, columns: Sequence[str]) -> pl.DataFrame:
+        self.check_room(columns := list(dict.fromkeys(columns)))
         return pl.concat(self._only(columns), rechunk=False)
 
     def in_memory(self) -> MemoryRows:
