@@ -10,6 +10,11 @@ Matrix: TypeAlias = NDArray[np.floating[Any]]
 Codes: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
+# glibc hands freed memory back to the system until it has seen a larger array freed (mallopt(3),
+# M_MMAP_THRESHOLD), so each block's temporaries would be mapped and zeroed afresh: a third of a large
+# fit's time. Freeing one untouched array now stops that, and costs nothing elsewhere.
+np.empty(30_000_000, np.uint8)
+
 
 def sum_by(codes: Codes, values: Vector | None, size: int) -> Vector:
     """The total of the values (or the count of rows) for each code from 0 to size - 1."""

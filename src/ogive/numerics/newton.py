@@ -8,6 +8,7 @@ import numpy as np
 
 from ogive.errors import ConvergenceError
 from ogive.numerics.arrays import Matrix, Vector
+from ogive.numerics.linalg import solve_lower
 
 # The value, its gradient, and the information (minus the Hessian).
 Evaluation: TypeAlias = tuple[float, Vector, Matrix]
@@ -27,8 +28,9 @@ class Maximum:
 def _ascent(gradient: Vector, information: Matrix) -> tuple[Vector, bool]:
     """The Newton step, turned uphill where the function is not concave; and whether it is concave."""
     try:
-        np.linalg.cholesky(information)
-        return np.linalg.solve(information, gradient), True
+        root = np.linalg.cholesky(information)
+        # Reversed in both directions, the transposed root is lower triangular too.
+        return solve_lower(root.T[::-1, ::-1], solve_lower(root, gradient)[::-1])[::-1], True
     except np.linalg.LinAlgError:
         curvature, axes = np.linalg.eigh(information)
         largest = max(np.abs(curvature).max(), 1e-300)
