@@ -16,8 +16,8 @@ from ogive.post.coefficients import coef, quasi_variances
 from ogive.post.statistics import statistics_notes
 from ogive.tables.table import Table
 
-_FIT = ("loglik", "bic", "r2", "r2_adjusted", "r2_mcfadden", "r2_mcfadden_adjusted", "r2_cox_snell")
-_FIT += ("r2_nagelkerke", "r2_mckelvey_zavoina", "r2_tjur", "concordance")  # type: ignore[assignment]
+_FIT = ["loglik", "bic", "r2", "r2_adjusted", "r2_mcfadden", "r2_mcfadden_adjusted", "r2_cox_snell"]
+_FIT += ["r2_nagelkerke", "r2_mckelvey_zavoina", "r2_tjur", "concordance"]
 _QUASI = {"quasi_se": "quasi_se", "conf_low": "comparison_low", "conf_high": "comparison_high"}
 _EFFECT = {"estimate": "effect", "conf_low": "effect_low", "conf_high": "effect_high"}
 
@@ -39,8 +39,8 @@ def report(
     """
     check_choice("effects", effects, ("average", "means", None))
     fit, table = model.analysis.fit, coef(model, level=level)
-    rows = {
-        (term.equation, name): {"equation": term.equation, "term": name}
+    rows: dict[tuple[str, str], dict[str, Any]] = {
+        (term.equation, name): {"equation": term.equation, "term": name, "estimate": 0.0}
         for term in fit.terms
         for name in term.labels
     }
@@ -60,11 +60,11 @@ def report(
         if list(found.keys) != ["term"]:
             parts["effects"] = found
         for row in found.frame.iter_rows(named=True) if not parts else ():
-            key = _place(model, rows, row["term"])
+            # The effect of a variable that enters only transformed is not that of any one coefficient.
+            key = next((key for key in rows if key[1] == row["term"]), (fit.terms[0].equation, row["term"]))
             labels.setdefault(row["term"], found.labels.terms[row["term"]])
-            rows.setdefault(key, {"equation": key[0], "term": key[1]}).update(
-                {v: row[k] for k, v in _EFFECT.items()}
-            )
+            rows.setdefault(key, {"equation": key[0], "term": key[1]})
+            rows[key] |= {new: row[old] for old, new in _EFFECT.items()}
     frame = pl.DataFrame(list(rows.values()), infer_schema_length=None)
     stats = {name: model.stats[name] for name in (*fit.counts, *_FIT) if name in model.stats}
     headings = {"effect": "Average effect" if effects == "average" else "Effect at means"}
@@ -82,11 +82,3 @@ def report(
         notes=[*notes, *statistics_notes(model), *table.notes],
         parts={**table.parts, **parts},
     )
-
-
-def _place(model: Analysed, rows: Mapping[tuple[str, str], Any], name: str) -> tuple[str, str]:
-    """The row for an effect: the coefficient of its name, else the first of the variable's own terms."""
-    terms = model.analysis.fit.terms
-    alone = (t for t in terms if t.variables == (name,) and t.coefficients)
-    transformed = next(((t.equation, t.coefficients[0]) for t in alone), (terms[0].equation, name))
-    return next((key for key in rows if key[1] == name), transformed)
