@@ -70,6 +70,11 @@ ROWWISE = [
     Case("inverse-gaussian", "glm", f"spending ~ {X}", {"family": "inverse_gaussian", "link": "log"}),
     Case("quasipoisson", "glm", f"visits ~ {X}", {"family": "quasipoisson"}),
     Case("poisson", "poisson", f"visits ~ {X}"),
+    Case("negbin", "negbin", f"visits ~ {X}"),
+    Case("ologit", "ologit", f"rating ~ {X}"),
+    Case("oprobit", "oprobit", f"rating ~ {X}"),
+    Case("mlogit", "mlogit", f"party ~ {X}"),
+    Case("nested-logit", "nested_logit", f"party ~ {X}", {"splits": ("Centre", ("Left", "Right"))}),
 ]
 
 DURATIONS_AND_CHOICES = []

@@ -12,7 +12,7 @@ from ogive.data.dataset import Data
 from ogive.errors import DataError, FormulaError
 from ogive.formula.needs import Needs, formula_needs, number_needs
 from ogive.formula.syntax import Node, parse
-from ogive.formula.terms import Formula
+from ogive.formula.terms import Formula, parse_formula
 from ogive.inference.sample import Sample
 
 
@@ -94,6 +94,20 @@ class Request:
         return formula_needs(self.formula, self.data) | (
             number_needs(offset, self.data) if offset else Needs()
         )
+
+    def side(self, option: str, text: object, *, random: bool = False) -> Formula:
+        """The right-hand side that an option gives for a further equation."""
+        if not isinstance(text, str) or text.partition("~")[0].strip() not in ("", text.strip()):
+            raise FormulaError(
+                f'{option}={text!r} must be a right-hand side, such as "~ age + sex" or "~ 1".'
+            )
+        formula = parse_formula(text, outcome=False)
+        if formula.random and not random:
+            raise FormulaError(f"{option}= takes no (... | group) terms. Put them in the main formula.")
+        if self.outcome in formula.atoms:
+            raise FormulaError(f"{self.outcome.text} is the outcome, so it cannot be a term of {option}=.")
+        self.fetch(formula)
+        return formula
 
     def refuse_random_effects(self, model: str) -> None:
         if self.formula.random:

@@ -355,6 +355,8 @@ def _code_terms(formula: Formula, sample: Observed) -> list[CodedTerm]:
             for atom in atoms
         )
         earlier.append(factors)
+        if term in formula.elsewhere:
+            continue
         if any(term_name(term) == other.name for other in terms):
             raise FormulaError(
                 f"{term_name(term)} is in the formula twice. For a number and a factor, keep one."

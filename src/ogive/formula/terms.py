@@ -39,6 +39,8 @@ class Formula:
     terms: tuple[Term, ...] = ()  # main effects first, then by degree
     intercept: bool = True
     random: tuple[RandomTerm, ...] = ()
+    # Those of its terms that another equation holds. They get no columns, but decide how the rest are coded.
+    elsewhere: tuple[Term, ...] = ()
 
     @property
     def atoms(self) -> list[Node]:

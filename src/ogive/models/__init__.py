@@ -1,9 +1,11 @@
 """The Model that users hold, and the functions that make one."""
 
 from ogive.fitting.request import MixedOptions, Options, PanelOptions
-from ogive.models.counts import poisson
+from ogive.models.counts import negbin, poisson
 from ogive.models.joint import joint
 from ogive.models.model import Model
+from ogive.models.nominal import mlogit, nested_logit
+from ogive.models.ordered import ologit, oprobit
 from ogive.models.regression import cloglog, glm, logit, probit, regress
 from ogive.post.coefficients import odds_table
 
@@ -16,7 +18,12 @@ __all__ = [
     "glm",
     "joint",
     "logit",
+    "mlogit",
+    "negbin",
+    "nested_logit",
     "odds_table",
+    "ologit",
+    "oprobit",
     "poisson",
     "probit",
     "regress",

@@ -1,0 +1,86 @@
+"""Ordered categories as bands of a latent outcome (McCullagh 1980; Peterson and Harrell 1990)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from ogive.families.categorical import Categorical
+from ogive.families.family import Wording
+from ogive.families.intervals import Between, logistic_between, normal_between
+from ogive.families.links import LINKS
+from ogive.numerics.arrays import Codes, Matrix, Vector
+from ogive.numerics.jet import Jet, Value, compose
+
+_KINDS = {
+    "logit": (Wording("Ordered logistic regression", "Log odds", "Odds ratio"), logistic_between),
+    "probit": (Wording("Ordered probit regression"), normal_between),
+}
+
+
+class Ordered(Categorical):
+    """P(y <= j) = F((cut_j - xb - xb_j) / exp(s)).
+
+    The predictors are xb; then each cut's own xb_j if `nonparallel`; then s if `scaled`; then the cuts.
+    """
+
+    def __init__(
+        self, link: str, categories: Sequence[str], *, nonparallel: bool = False, scaled: bool = False
+    ) -> None:
+        super().__init__(categories)
+        self.link, self.nonparallel, self.scaled = LINKS[link], nonparallel, scaled
+        self.wording, self._between = _KINDS[link]
+        self.latent_variance = None if nonparallel or scaled else self.link.latent_variance
+
+    def _standardised(self, eta: Sequence[Jet]) -> tuple[Jet, Sequence[Jet]]:
+        """The location and the cuts, in units of the error's scale."""
+        count = len(self.categories) - 1
+        location, cuts = eta[0], eta[-count:]
+        if self.nonparallel:
+            cuts = [cut - own for cut, own in zip(cuts, eta[1:])]
+        if self.scaled:
+            inverse = (-eta[-count - 1]).exp()
+            return location * inverse, [cut * inverse for cut in cuts]
+        return location, cuts
+
+    def band(self, at: Codes, location: Value, cuts: Sequence[Value]) -> Between:
+        """The log probability of the category `at`, with its derivatives in the cuts below and above it."""
+        if all(np.ndim(cut) == 0 for cut in cuts):
+            ends = np.array([-np.inf, *cuts, np.inf])
+            return self._between(ends.take(at) - location, ends[1:].take(at) - location)
+        lower: Value = -np.inf
+        upper: Value = np.inf
+        for j, cut in enumerate(cuts):
+            lower, upper = np.where(at == j + 1, cut, lower), np.where(at == j, cut, upper)
+        return self._between(lower - location, upper - location)
+
+    def loglik(self, y: Matrix, eta: Sequence[Jet]) -> Jet:
+        (location, cuts), inside = self._standardised(eta), self.moments(y)
+        band = self.band(y[0].astype(np.intp), location.value, [cut.value for cut in cuts])
+        if not any(jet.order for jet in eta):
+            return Jet(band.value)
+        # Cut j is the upper end of category j - 1 and the lower end of category j, and no other row sees it.
+        sides = list(enumerate(pairwise(inside), 1))
+        gradient = [-band.lower - band.upper, *(a * band.upper + b * band.lower for _, (a, b) in sides)]
+        hessian = {}
+        if any(jet.order > 1 for jet in eta):
+            up, down = -band.upper_upper - band.lower_upper, -band.lower_lower - band.lower_upper
+            hessian[0, 0] = -up - down
+            for j, (under, over) in sides:
+                hessian[0, j] = under * up + over * down
+                hessian[j, j] = under * band.upper_upper + over * band.lower_lower
+                if j > 1:
+                    hessian[j - 1, j] = under * band.lower_upper
+        return compose([location, *cuts], band.value, gradient, hessian)
+
+    def probabilities(self, eta: Sequence[Jet]) -> Sequence[Jet]:
+        location, cuts = self._standardised(eta)
+        below = [self.link.mean(cut - location) for cut in cuts]
+        return [below[0], *(b - a for a, b in pairwise(below)), self.link.mean(location - cuts[-1])]
+
+    def start(self, means: Vector) -> Sequence[float]:
+        shares = np.maximum(means, 1e-10)
+        cuts = [self.link.predictor(share) for share in np.cumsum(shares)[:-1] / shares.sum()]
+        return [0.0] * (1 + self.nonparallel * len(cuts) + self.scaled) + cuts
