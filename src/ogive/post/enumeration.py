@@ -52,8 +52,10 @@ def enumeration(
     needs, groups = Needs(groups=(factor,)), Groups.of(first, [factor])
     levels = first.sample.including(needs).levels[factor]
     target = levels.find(to)
-    moved = Setting(numbers=((factor, float(levels.values[target])),))
-    moved = at_category(first, factor, target) if factor in first.inputs.coded else moved
+    if factor in first.inputs.coded:
+        moved = at_category(first, factor, target)
+    else:
+        moved = Setting(numbers=((factor, float(levels.values[target])),))
 
     def tool(fit: ModelFit) -> Quantity:
         response = fit.response(predict, **options)
