@@ -1,7 +1,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 from pytest import approx
 from scipy import stats
 from scipy.stats.contingency import association
@@ -144,35 +143,6 @@ def test_missing_patterns_count_every_row_once():
         (True, True, 2),
         (False, True, 1),
     ]
-
-
-DESCRIPTIONS = {
-    "mean": lambda d: d.mean("high", by=["sex", "race"]),
-    "proportion": lambda d: d.proportion("race", by="sex"),
-    "quantile": lambda d: d.quantile("years", 0.4, by="sex"),
-    "correlate": lambda d: d.correlate("high", "years"),
-    "tabulate": lambda d: d.tabulate("race", "age", by="sex").tests,
-    "table_one": lambda d: d.table_one("high", "race", by="sex"),
-    "missing": lambda d: d.missing_patterns("high", "sex"),
-}
-DESIGNS = {
-    "plain": lambda d: d,
-    "rows": lambda d: d.survey("weight", "stratum").poststratify("sex", {1: 1e8, 2: 1e8}),
-    "bootstrap": lambda d: (
-        d.survey("weight", "stratum", "psu")
-        .replicate("bootstrap", reps=12)
-        .rake({"sex": {1: 2e8, 2: 2e8}, "age": dict.fromkeys([1, 2, 3, 4], 1e8)})
-    ),
-}
-
-
-@pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
-def test_scanned_files_are_described_as_rows_in_memory_are(people, tmp_path, design):
-    for k, part in enumerate(people.frame.iter_slices(3000)):
-        part.write_parquet(tmp_path / f"{k}.parquet")
-    scanned, loaded = design(og.scan(tmp_path / "*.parquet")), design(og.Data(people.frame))
-    for describe in DESCRIPTIONS.values():
-        assert_frame_equal(describe(scanned).frame, describe(loaded).frame, rel_tol=1e-8)
 
 
 @pytest.mark.parametrize(

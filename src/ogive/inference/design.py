@@ -173,7 +173,8 @@ class Design:
     def __repr__(self) -> str:
         units, first, replicates = self.units, self.units.stages[0], self.replicates
         source = " × ".join(self.weights) or ("from the fpc" if units.fpc else "equal")
-        lines = [("Weights", f"{source}{', calibrated' if self.calibration else ''}: {self.spread}")]
+        source += ", calibrated" if self.calibration else ""
+        lines = [("Weights", source if source == "equal" else f"{source}: {self.spread}")]
         if self.spread and not self.calibration and (unused := units.rows - self.spread.n):
             lines.append(("Rows of no weight", f"{unused:,} (missing or zero), left out of estimates"))
         if not (replicates and replicates.columns):

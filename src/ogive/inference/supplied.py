@@ -118,7 +118,7 @@ def replicate_scales(
 
 
 def replicate_df(method: str | None, scales: Vector) -> int:
-    """Replicates less one; but a stratum's n jackknife scales add up to n - 1, which gives PSUs less strata."""
+    """Replicates less one, or PSUs less strata: a stratum's n jackknife scales add up to n - 1."""
     return int(np.clip(round(scales.sum()), 1, len(scales))) if method == "jkn" else len(scales) - 1
 
 

@@ -119,7 +119,7 @@ def srs_variances(fit: Statistic) -> Vector:
         np.einsum("ij,ij->i", product(fit.bread, squares), fit.bread) - (fit.bread @ total) ** 2 / population
     )
     share = n / population if design.units.fpc else 0.0
-    if share > min(2 * design.units.sampled_share, 0.999):  # the weights are not on the population's scale
+    if share > min(10 * design.units.sampled_share, 0.999):  # the weights are not on the population's scale
         share = design.units.sampled_share
     return np.asarray((1 - share) * population / max(n - 1, 1) * spread)
 

@@ -152,6 +152,8 @@ def by_clause(data: Data, by: Sequence[str], word: str = "by") -> str:
 
 def weighting_notes(data: Data) -> list[str]:
     """For tables without standard errors, whose notes would otherwise say it."""
-    notes = ["Figures are weighted; N is not."] if data.design else []
+    design = data.design
+    weighted = design and (design.weights or design.calibration or design.units.fpc)
+    notes = ["Figures are weighted; N is not."] if weighted else []
     count = len(data.completed)
     return [*notes, f"Averages over {count} imputations."] if count > 1 else notes

@@ -116,5 +116,9 @@ def quantile(
     analysis = rows.analysis(lambda sample: _Below(sample, groups, column, shares))
     results, bounds = zip(*(_woodruff(member, keys, level) for member in analysis.members))
     found, ends = (results[0], list(bounds[0])) if len(results) == 1 else (pool(results), [])
+    if np.isnan(found.std_errors).any():
+        found = replace(
+            found, notes=(*found.notes, "A bound that would lie beyond the sample is left blank.")
+        )
     title = f"Quantiles of {data.variable(column).title}"
     return tabled(rows, analysis, found, title, "Estimate", level, bounds=ends)

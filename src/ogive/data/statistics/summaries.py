@@ -197,7 +197,10 @@ def table_one(data: Data, *columns: Names, by: str | None = None) -> Table:
         notes=notes,
         labels=labels,
         parts=parts,
-        style=Style(cell="{mean} ({sd}) | {n} ({proportion:.1%})"),
+        style=Style(
+            cell="{mean} ({sd}) | {n} ({proportion:.1%})",
+            digits={"mean": 2} if frame["sd"].is_between(0.1, 1000).all() else None,
+        ),
     )
     journal.note("table", table=table)
     return table

@@ -161,7 +161,7 @@ def _two_way(table: Table, crosstab: Crosstab, percent: str | None) -> Table:
     footer += ["cramers_v", *(["gamma", "tau_b"] if ordered else [])]
     if not crosstab.testable:
         notes.append(f"Rao and Scott's test takes up to {MAX_TESTED_CELLS:,} cells, so there is none.")
-    elif rows.plain:
+    elif rows.plain and stats["df"]:
         fitted = np.array([independence.expected(layer) for layer in crosstab.counts])
         if (small := np.sum((fitted > 0) & (fitted < 5))) > 0.2 * np.sum(fitted > 0):
             notes.append(f"{small:,} cells expect fewer than 5 rows, so the χ² test is only rough.")
