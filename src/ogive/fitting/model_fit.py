@@ -39,6 +39,7 @@ class Term:
     main: bool = True
     variables: tuple[str, ...] = ()
     categories: Sequence[str] | None = None  # of a factor's main effect, one for each label
+    smooth: bool = False  # its coefficients are penalised and mean nothing singly, so tables leave them out
 
     @property
     def coefficients(self) -> list[str]:
@@ -76,7 +77,9 @@ class ModelFit(Fit):
             for t in predictor.coding.terms[e.constant != "free" :]:
                 role: Literal["slope", "intercept"] = "slope" if t.atoms else "intercept"
                 categories = t.factor.levels.names if t.factor else None
-                terms.append(Term(e.name, t.name, t.title, t.labels, role, e.main, t.variables, categories))
+                terms.append(
+                    Term(e.name, t.name, t.title, t.labels, role, e.main, t.variables, categories, t.smooth)
+                )
         return terms
 
     def coefficients(self) -> Quantity:
@@ -100,6 +103,15 @@ class ModelFit(Fit):
         names = [(term.equation, name) for term in self.terms for name in term.coefficients]
         keys = {"equation": [equation for equation, _ in names], "term": [name for _, name in names]}
         return Quantity(keys, np.concatenate(values), np.vstack(rows), scales=scales, always_estimable=True)
+
+    def tested(self, rows: Sequence[int]) -> Matrix:
+        """The combinations of these coefficients that a test of their being zero looks at."""
+        return np.eye(len(rows))
+
+    @property
+    def partialled(self) -> Predictors:
+        """Its predictors, whose columns have lost what any effects without coefficients explain."""
+        return self.predictors
 
     def outcome_sd(self) -> float:
         """What standardises the outcome: by default the latent outcome's standard deviation."""
@@ -135,6 +147,7 @@ class ModelFit(Fit):
         used = (d.factor for p in self.predictors for term in p.coding.terms for d in term.dummies)
         return next((f for f in used if f.name == name), Factor(name, self.sample.levels[name]))
 
+    usual_change: str | None = None  # the `change` of a number's effect, where predictions have no slopes
     response_options: tuple[str, ...] = ()  # that `predicted` takes
     needs_options = False  # its default prediction cannot do without one of them
 
@@ -233,6 +246,10 @@ class ModelFit(Fit):
         if constraints is None:
             return None
         return Nesting(np.pad(constraints, ((0, 0), (0, len(self.params) - constraints.shape[1]))), edge)
+
+    def df_over(self, smaller: ModelFit, nesting: Nesting) -> float:
+        """How many more parameters it has in effect than a fit that nests in it."""
+        return len(nesting.constraints)
 
     def _no_likelihood(self) -> UnsupportedError:
         return UnsupportedError(

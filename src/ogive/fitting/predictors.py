@@ -36,6 +36,7 @@ class Equation:
     main: bool = True  # its slopes are what the null model lacks, and what KHB decomposes
     # 1 in the rows on which it bears, if it is not all of them.
     bears_on: Callable[[Columns], Vector] | None = None
+    penalised: bool = False  # its estimator penalises smooths, which are otherwise refused
     # The rest describe a lone parameter.
     term: str | None = None  # "alpha", "cut[Low|Medium]"
     label: str | None = None
@@ -94,7 +95,8 @@ class Predictors:
         formulas = [
             replace(e.formula, intercept=e.formula.intercept or e.constant != "free") for e in equations
         ]
-        codings = {formula: Coding(formula, sample) for formula in dict.fromkeys(formulas)}
+        penalised = all(e.penalised for e in equations)
+        codings = {formula: Coding(formula, sample, penalised) for formula in dict.fromkeys(formulas)}
         return Predictors._identified(
             [
                 (e, codings[f], learn_number(e.offset, sample) if e.offset else None)

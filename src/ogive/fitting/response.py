@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ogive.fitting.predictors import Predictors
+from ogive.inference.fit import Own
 from ogive.inference.sums import Influence
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.coded import CodedMatrix
@@ -24,6 +25,10 @@ class Nuisance:
     values: Vector
     jacobian: Matrix  # in the parameters
     influence: Influence | None = None  # they also move by the weighted total of these
+
+    def own(self, gradients: Matrix) -> Own | None:
+        """Their share in the error of values that have these gradients in them, beyond the parameters'."""
+        return Own(self.influence, gradients) if self.influence else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +53,10 @@ class Response:
     def width(self) -> int:
         """Of its gradients: the parameters, then the nuisance values."""
         return len(self.params) + (len(self.nuisance.values) if self.nuisance else 0)
+
+    def row_by_row(self, model_based: bool) -> tuple[Response, Callable[[Columns], Value]]:
+        """The same with gradients short enough to write out, and each row's variance that those leave out."""
+        return self, lambda _: 0.0
 
     def _jets(self, columns: Columns, order: int) -> Sequence[Jet]:
         inputs = [

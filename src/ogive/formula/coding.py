@@ -16,7 +16,7 @@ from itertools import product
 
 import numpy as np
 
-from ogive.errors import FormulaError
+from ogive.errors import FormulaError, UnsupportedError
 from ogive.formula.atoms import Factor, Number, Observed, learn_atom
 from ogive.formula.needs import Needs, union
 from ogive.formula.terms import Formula, term_name
@@ -74,6 +74,10 @@ class CodedTerm:
     @property
     def variables(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.needs.factors + self.needs.numbers))
+
+    @property
+    def smooth(self) -> bool:
+        return any(number.curve and number.curve.penalty is not None for number in self.numbers)
 
     @property
     def factor(self) -> Factor | None:
@@ -232,9 +236,14 @@ def _factor_sizes(slabs: Sequence[_Slab]) -> dict[str, int]:
 class Coding:
     """A right-hand side, learnt from a sample. With no formula it is a lone constant."""
 
-    def __init__(self, formula: Formula, sample: Observed) -> None:
+    def __init__(self, formula: Formula, sample: Observed, penalised: bool = False) -> None:
         self.formula = formula
         self.terms = _code_terms(formula, sample)
+        if not penalised and (smooth := next((term for term in self.terms if term.smooth), None)):
+            raise UnsupportedError(
+                f"{smooth.name} needs a penalty, and this estimator has no criterion by which to choose one: the "
+                "curve would be fitted far too rough. Fix its flexibility yourself with ns(..., df=4)."
+            )
         self.needs = union(term.needs for term in self.terms)
         self._token = uuid.uuid4()  # names its memos, in other processes too
         slabs: dict[tuple[Dummies, ...], _Slab] = {(): _Slab(())}

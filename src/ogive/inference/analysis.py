@@ -15,7 +15,7 @@ from ogive.inference.fit import Fit, Quantity
 from ogive.inference.inferred import Inferred
 from ogive.inference.replicates import Replicates
 from ogive.inference.standard_errors import StandardErrors
-from ogive.inference.sums import Influence, product, sandwich, product, sandwich
+from ogive.inference.sums import Influence, product, sandwich
 from ogive.numerics.arrays import Mask, Matrix
 from ogive.numerics.row_vectors import RowVectors
 from ogive.sources.threads import single_blas_thread
@@ -88,6 +88,8 @@ class Single(Analysis[F]):
                 vcov, notes = replicate_covariance(replicates, self.deviations(tool, quantity), unsure)
             else:
                 vcov = self._linearised(quantity)
+            if self.bias is not None:
+                vcov = vcov + sandwich(quantity.jacobian, self.bias)
         J, fit, errors = quantity.jacobian, self.fit, self.errors
         return Inferred(
             quantity.keys,
@@ -99,6 +101,11 @@ class Single(Analysis[F]):
             quantity.extras,
             notes=notes,
         )
+
+    @cached_property
+    def bias(self) -> Matrix | None:
+        """What `covariance` lacks of the parameters' mean squared error."""
+        return None if self.errors.kind == "model" else self.fit.bias
 
     @cached_property
     def covariance(self) -> Matrix:

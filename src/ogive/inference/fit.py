@@ -74,6 +74,19 @@ class Fit(ABC):
     def df_resid(self) -> float:
         return self.sample.n - self.rank
 
+    def informative(self, cluster: str | None) -> tuple[float, float, float]:
+        """The clusters (or rows), rows and residual degrees of freedom for a sandwich's small-sample factor."""
+        return (
+            float(len(self.sample.levels[cluster])) if cluster else self.sample.n,
+            self.sample.n,
+            self.df_resid,
+        )
+
+    @property
+    def bias(self) -> Matrix | None:
+        """The expected square of a penalty's bias, which only the model's own covariance includes."""
+        return None
+
     def model_covariance(self) -> Matrix:
         """The parameters' covariance if the model is true."""
         return self.bread / self.sample.scale

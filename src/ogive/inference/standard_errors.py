@@ -79,13 +79,16 @@ def choose_errors(
             f"{kind.capitalize()} standard errors{clusters}, from {len(resampled.scales):,} replicates."
         )
         return StandardErrors(kind, resampled.df or np.inf, description, cluster, replicates=resampled)
-    df = np.inf if not fit.least_squares else units - 1 if cluster and kind != "model" else fit.df_resid
     if kind == "model":
+        df = fit.df_resid if fit.least_squares else np.inf
         return StandardErrors(kind, df, "Model-based standard errors.", cluster)
+    useful, n, df_resid = fit.informative(cluster)
+    df = np.inf if not fit.least_squares else useful - 1 if cluster else fit.df_resid
     if kind in ("hc0", "hc2", "hc3"):
         factor = (units - 1) / units
     else:
-        factor = (sample.n - 1) / max(fit.df_resid, 1) if fit.least_squares or kind == "hc1" else 1.0
+        factor = (n - 1) / max(df_resid, 1) if fit.least_squares or kind == "hc1" else 1.0
+        factor *= (1 - 1 / units) / (1 - 1 / useful) if units > useful > 1 else 1.0
     name = "Robust" if kind == "robust" else f"Robust ({kind.upper()})"
     return StandardErrors(kind, df, f"{name} standard errors{clusters}.", cluster, factor)
 

@@ -43,7 +43,8 @@ class Averages:
         gradients = L @ np.nan_to_num(self.gradients)
         jacobian = gradients[:, :p] + gradients[:, p:] @ nuisance.jacobian if nuisance else gradients
         owns = [Own(self.influence, L)] if self.influence else []
-        owns += [Own(nuisance.influence, gradients[:, p:])] if nuisance and nuisance.influence else []
+        if nuisance and (own := nuisance.own(gradients[:, p:] * ~np.isnan(values)[:, None])):
+            owns.append(own)
         return Quantity(keys, values, jacobian, Own.joined(owns))
 
 

@@ -121,6 +121,7 @@ def effect_cells(
     """What each effect compares, and its label."""
     if not (change in (None, "sd") or (isinstance(change, int | float) and np.isfinite(change))):
         raise DataError(f'change={change!r} must be a number of units, or "sd".')
+    change = fit.usual_change if change is None else change
     covariates, contrasts, labels = fit.covariates, [], {}
     for name in variables or fit.variables:
         check_covariate(fit, name, Needs(covariates.numbers, covariates.factors))

@@ -61,7 +61,7 @@ def find_paths(fit: ModelFit, keys: Sequence[str], mediators: Sequence[str]) -> 
 
 
 def _paths(fit: ModelFit, j: int, keys: Sequence[str], mediators: Sequence[str]) -> Paths | None:
-    predictor = fit.predictors[j]
+    predictor = fit.partialled[j]
     coding, identified = predictor.coding, predictor.identified
     key: list[int] = []
     each: dict[str, list[int]] = {name: [] for name in mediators}
@@ -220,7 +220,7 @@ class Decomposition:
                 for values, vectors in reduced.rows(setting.applied(held), setting.slope):
                     starts = {j: fit.predictors[j].start for j in matrices}
                     back = [
-                        Piece(B, -vectors.dot(np.eye(width)[starts[j]]), starts[j])
+                        Piece(B, -vectors.dot(np.eye(1, width, starts[j])[0]), starts[j])
                         for j, B in matrices.items()
                     ]
                     yield values, vectors.beside(RowVectors(width, [*vectors.pieces, *back]))

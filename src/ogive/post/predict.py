@@ -50,9 +50,11 @@ def _moments(member: Single[ModelFit], response: Response, data: Data, own: bool
     variables: Mapping[str, Variable] = dict(zip(needs.names, data.variables(needs.names)))
     for variable in variables.values():
         variable.check_codes()
+    response, left_out = response.row_by_row(member.errors.kind == "model")
     levels, nuisance = {name: fit.sample.levels[name] for name in needs.coded}, response.nuisance
     through = np.r_[np.eye(p), nuisance.jacobian] if nuisance else np.eye(p)
-    V, null_space = through @ member.covariance @ through.T, fit.null_space
+    covariance = member.covariance if member.bias is None else member.covariance + member.bias
+    V, null_space = through @ covariance @ through.T, fit.null_space
     if nuisance and nuisance.influence and not member.errors.replicates:
         V[p:, p:] += member.errors.covariance(fit.sample, nuisance.influence)
 
@@ -61,13 +63,12 @@ def _moments(member: Single[ModelFit], response: Response, data: Data, own: bool
         usable = observed_rows(frame, needs.required)
         moments = np.full((2, frame.height, response.count), np.nan)
         at = frame[ROW].search_sorted(usable[ROW]).to_numpy()
-        for k, (values, vectors) in enumerate(
-            response.rows(as_columns(usable, needs.numbers, levels)) if len(at) else ()
-        ):
-            unknown = np.zeros(len(at), bool)
+        columns = as_columns(usable, needs.numbers, levels)
+        for k, (values, vectors) in enumerate(response.rows(columns) if len(at) else ()):
+            unknown = np.isnan(values)
             for direction in () if null_space is None else (through @ null_space).T:
                 unknown |= vectors.dot(direction) ** 2 > 1e-12 * vectors.quadratic(np.eye(len(V)))
-            moments[:, at, k] = np.where(unknown, np.nan, [values, vectors.quadratic(V)])
+            moments[:, at, k] = np.where(unknown, np.nan, [values, vectors.quadratic(V) + left_out(columns)])
         return moments
 
     return np.concatenate(list(data.rows.blocks(needs.names).each(one)), axis=1)

@@ -34,16 +34,19 @@ def design_effects(member: Single[ModelFit], constraints: Matrix) -> tuple[Vecto
 
 def likelihood_ratio(member: Single[ModelFit], smaller: ModelFit, nesting: Nesting) -> dict[str, Any]:
     """The test of a smaller fit against the member's."""
-    fit, errors, df = member.fit, member.errors, len(nesting.constraints)
+    fit, errors, df = member.fit, member.errors, member.fit.df_over(smaller, nesting)
     same = smaller.lineage == fit.lineage  # else their criteria leave out different constants
     change = max(2 * (fit.criterion - smaller.criterion if same else fit.loglik - smaller.loglik), 0.0)
-    if not df:
+    if df <= 0:
         return {"statistic": None, "df": 0, "p_value": None}
     if errors.kind == "model":
         denominator = fit.df_resid if fit.least_squares and not nesting.edge else np.inf
         stats = f_test(change / fit.dispersion / df, df, denominator)
     elif (effects := design_effects(member, nesting.constraints)[0]).sum() > 0:
-        stats = f_test(change / effects.sum(), effects.sum() ** 2 / np.sum(effects**2), errors.df)
+        share = df / len(nesting.constraints)  # below 1 where a penalty holds them back
+        stats = f_test(
+            change / effects.sum() / share, share * effects.sum() ** 2 / np.sum(effects**2), errors.df
+        )
     else:
         stats = chi2_test(change, df)
     if nesting.edge:

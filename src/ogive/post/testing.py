@@ -38,9 +38,12 @@ def estimable_rows(fit: ModelFit, terms: Sequence[Term]) -> list[int]:
 
 def wald(model: Analysed, rows: Sequence[int]) -> dict[str, Any]:
     """That these coefficients are zero. They are first made uncorrelated, as year and its square are not."""
-    jacobian = np.nan_to_num(model.analysis.fit.coefficients().jacobian[rows])
+    tested = model.analysis.fit.tested(rows)
+    jacobian = tested @ np.nan_to_num(model.analysis.fit.coefficients().jacobian[rows])
     _, R, kept = gram_schmidt_in_order(jacobian.T, 1e-13 * np.linalg.norm(jacobian, axis=1))
-    T, at = invert_upper(R[:, kept]).T if kept.any() else np.zeros((0, 0)), np.array(rows, int)[kept]
+    used = np.any(tested[kept] != 0, axis=0)
+    T = invert_upper(R[:, kept]).T @ tested[kept][:, used] if kept.any() else np.zeros((0, 0))
+    at = np.array(rows, int)[used]
 
     def apart(fit: ModelFit) -> Quantity:
         quantity = fit.coefficients()
