@@ -21,6 +21,7 @@ from ogive.variables.block import Block, Columns
 from ogive.variables.levels import Levels
 
 MAX_LEVELS = 5_000
+LARGEST = 1e70  # a product of two such numbers can still be squared and summed
 _Learnt: TypeAlias = Callable[[Columns, Callable[[Node], Jet]], Jet]
 
 
@@ -78,14 +79,14 @@ class Number:
     def values(self, columns: Columns) -> Vector:
         """The arithmetic's value. It is NaN where a column is missing, and otherwise must be finite."""
         values: Vector = np.broadcast_to(self.jet(columns).value, (columns.n,))
-        if not np.isfinite(values.sum()):
-            bad = ~np.isfinite(values)
+        if len(values) and not -LARGEST < values.min() <= values.max() < LARGEST:
+            bad = ~(np.abs(values) < LARGEST)
             for name in self.needs.numbers:
                 bad &= ~np.isnan(columns.numbers[name])
             if bad.any():
                 at = listed(f"{name} = {columns.numbers[name][bad][0]:g}" for name in self.needs.numbers)
                 raise DataError(
-                    f"{self.name} has no finite value where {at}. Leave such rows out with data.filter(...), "
+                    f"{self.name} is not defined, or is beyond 1e70, where {at}. Leave such rows out with data.filter(...), "
                     "or use a transform that is defined there, such as log(x + 1)."
                 )
         return values

@@ -78,4 +78,7 @@ def functions(texts: Sequence[str], names: Names, values: Vector) -> tuple[Vecto
         if not result.gradient:
             raise FormulaError(f"{listed(texts)} must name an estimate, such as `{names.names[-1]}`.")
         row[list(result.gradient)] = list(result.gradient.values())
-    return np.array([result.value for result in results], float), jacobian
+    found = np.array([result.value for result in results], float)
+    if np.any(np.abs(np.c_[found, jacobian]) > 1e100):
+        raise FormulaError(f"{listed(texts)} is infinite or too large to work with, or its slope is.")
+    return found, jacobian
