@@ -22,3 +22,10 @@ def test_the_examples_on_a_page_run(page, tmp_path, monkeypatch):
         # Blank lines in front make a traceback point at the page's own line.
         code = "\n" * text.count("\n", 0, block.start(1)) + block[1]
         exec(compile(code, page, "exec"), scope)
+
+
+def test_the_readme_shows_what_its_example_prints(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    exec(BLOCK.search(text)[1], {})
+    assert f"```text\n{capsys.readouterr().out}```" in text

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -30,6 +31,9 @@ app.command(replicating.verify, sort_key=5)
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    if arguments is None:
+        # What was imported lives as long as the process. Searching it for garbage would slow the exit.
+        gc.freeze()
     for stream in (sys.stdout, sys.stderr):
         # Windows gives a pipe a code page that has no rules or Greek letters.
         if isinstance(stream, io.TextIOWrapper):

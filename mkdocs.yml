@@ -1,0 +1,42 @@
+site_name: Ogive
+site_description: Statistical modelling of social survey data
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+nav:
+  - A first analysis: index.md
+  - Data:
+      - files.md
+      - preparing.md
+  - Results:
+      - tables.md
+      - replication.md
+  - Reference:
+      - command-line.md
+      - api.md
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            # Data and Model take their methods from other modules, which only importing them shows.
+            force_inspection: true
+            inherited_members: true
+            filters: ["!^_"]
+            heading_level: 3
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
