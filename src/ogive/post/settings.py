@@ -61,7 +61,7 @@ def is_dummy(fit: ModelFit, name: str) -> bool:
         )
 
     if (key := ("dummy", name)) not in fit.sample.facts:
-        fit.sample.facts[key] = not fit.sample.blocks.sum(other)
+        fit.sample.facts[key] = not any(fit.sample.blocks.each(other))
     return bool(fit.sample.facts[key])
 
 
