@@ -163,3 +163,13 @@ def test_missing_patterns_count_every_row_once():
 def test_a_description_with_no_meaning_is_refused(people, describe, words):
     with pytest.raises(og.DataError, match=words):
         describe(people)
+
+
+def test_the_interval_of_a_median_among_ties_covers_it():
+    """The population's median is 1, but over a third of samples have the median 2."""
+    y = np.random.default_rng(0).choice(4, 200_000, p=[0.3, 0.205, 0.195, 0.3])
+    medians = (
+        og.Data(pl.DataFrame({"y": y, "sample": np.arange(len(y)) % 200})).quantile("y", by="sample").frame
+    )
+    assert (medians["estimate"] == 2).mean() > 0.25
+    assert ((medians["conf_low"] <= 1) & (medians["conf_high"] >= 1)).mean() > 0.93

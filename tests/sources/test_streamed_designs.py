@@ -4,28 +4,26 @@ from polars.testing import assert_frame_equal
 import ogive as og
 
 REGIONS = {"North": 500, "South": 400, "East": 100}
-DESIGNS = {
-    "rows": lambda d: d.survey("weight", "stratum").poststratify("region", REGIONS),
-    "bootstrap": lambda d: (
-        d.survey("weight", "stratum", "psu")
-        .replicate("bootstrap", reps=8)
-        .rake({"region": REGIONS, "voted": {0: 450, 1: 550}})
-    ),
-}
 
 
-def descriptions(data):
-    older = data.filter(og.col("age") > 30)
-    return [
-        older.mean("pay", by=["region", "educ"]),
-        older.quantile("pay", 0.4),
-        data.correlate("pay", "age"),
-        data.table_one("pay", "educ", by="voted").tests,
-        data.missing_patterns("pay", "age"),
-    ]
+@pytest.mark.parametrize("streamed", ["parquet", "dask"], indirect=True)
+def test_calibrated_designs_give_the_same_estimates_wherever_the_rows_live(streamed, survey):
+    def estimates(data):
+        post = data.survey("weight", "stratum").poststratify("region", REGIONS)
+        return post.filter(og.col("age") > 30).quantile("pay"), post.replicate("bootstrap", reps=4).mean(
+            "pay"
+        )
+
+    for ours, theirs in zip(estimates(streamed), estimates(og.Data(survey))):
+        assert_frame_equal(ours.frame, theirs.frame, rel_tol=1e-8)
 
 
-@pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
-def test_a_design_describes_rows_alike_wherever_they_live(streamed, survey, design):
-    for ours, theirs in zip(descriptions(design(streamed)), descriptions(design(og.Data(survey)))):
+@pytest.mark.parametrize("streamed", ["parquet"], indirect=True)
+def test_scanned_rows_are_described_as_loaded_ones_are(streamed, survey):
+    def tables(data):
+        design = data.survey("weight", "stratum", "psu")
+        sample = design.table_one("pay", "educ", by="region")
+        return sample, sample.tests, design.correlate("pay", "age"), design.missing_patterns("pay")
+
+    for ours, theirs in zip(tables(streamed), tables(og.Data(survey))):
         assert_frame_equal(ours.frame, theirs.frame, rel_tol=1e-8)

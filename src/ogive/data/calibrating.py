@@ -92,17 +92,17 @@ def _with_replicates(design: Design, replicates: Replicates | None) -> Design:
     return replace(design, replicates=replicates)
 
 
-def poststratify(data: D, column: Names, totals: Totals) -> D:
+def poststratify(data: D, col: Names, totals: Totals) -> D:
     """Scale the weights so that each category has its known population total.
 
     The present rows are the ones scaled: after a filter, give the subpopulation's totals. Data with no
     design counts as a simple random sample.
 
     Args:
-        column: The post-strata. Several columns are crossed.
+        col: The post-strata. Several columns are crossed.
         totals: `{category: total}`, by label or code. For several columns each key is a tuple.
     """
-    return _calibrated(data, [(as_names(column), totals)])
+    return _calibrated(data, [(as_names(col), totals)])
 
 
 def rake(data: D, margins: Mapping[Any, Totals]) -> D:

@@ -11,7 +11,7 @@ import polars as pl
 
 from ogive.errors import DesignError, listed
 from ogive.numerics.arrays import Codes, Mask, Matrix, Vector, sum_by
-from ogive.sources.source import HIDDEN, Rows
+from ogive.sources.source import HIDDEN, Rows, condensed
 from ogive.variables.block import Block
 from ogive.variables.levels import plain
 from ogive.variables.lookup import Lookup
@@ -55,9 +55,10 @@ class Units:
         def tally(frame: pl.DataFrame) -> pl.DataFrame:
             if not names:
                 return pl.DataFrame({COUNT: [frame.height]})
-            return frame.group_by(names).len(COUNT)
+            return frame.group_by(names).agg(pl.len().cast(pl.Int64).alias(COUNT))
 
-        units = Units.merged(tuple(strata), tuple(psu), tuple(fpc), list(rows.blocks(names).each(tally)))
+        found = condensed(rows.blocks(names).each(tally), lambda frame: _added(frame, names))
+        units = Units.merged(tuple(strata), tuple(psu), tuple(fpc), [found])
         table = units.table
         if not units.rows:
             raise DesignError("The data has no rows, so it can have no design. Check the filters before it.")
@@ -78,9 +79,8 @@ class Units:
         table = pl.concat(
             [pl.DataFrame(map(plain, t.get_columns())) for t in tallies], how="diagonal_relaxed"
         )
-        names, count = list(dict.fromkeys([*strata, *psu, *fpc])), pl.col(COUNT).cast(pl.Int64).sum()
-        table = table.group_by(names).agg(count).sort(names) if names else table.select(count)
-        return Units(strata, psu, fpc, table)
+        names = list(dict.fromkeys([*strata, *psu, *fpc]))
+        return Units(strata, psu, fpc, _added(table, names).sort(*names, COUNT))
 
     def renamed(self, names: Mapping[str, str]) -> Units:
         strata, psu, fpc = (
@@ -221,6 +221,10 @@ class Units:
                 cross = (centres.T * multiplier) @ parents
                 covariance += squares - cross - cross.T + (centres.T * multiplier * stage.sampled) @ centres
         return covariance
+
+
+def _added(tallies: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    return tallies.group_by(names).agg(pl.col(COUNT).sum()) if names else tallies.sum()
 
 
 def _run_totals(totals: Matrix, starts: Codes) -> Matrix:

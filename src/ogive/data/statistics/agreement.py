@@ -21,7 +21,6 @@ from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.coded import CodedMatrix
 from ogive.numerics.distributions import two_sided_p
 from ogive.numerics.row_vectors import Piece, RowVectors
-from ogive.sources import journal
 from ogive.tables.labels import Labels
 from ogive.variables.block import Block
 
@@ -107,23 +106,21 @@ def correlate(data: Data, *columns: Names, level: float = 0.95) -> Estimates:
         )
     keys = {key: [names[j] for j in side] for key, side in zip("ab", fit.pairs)}
     found = analysis.estimate(lambda fit: fit.quantity(keys, scales=["atanh"] * len(fit.params)))
-    with journal.listening(None):
-        table = Estimates.of(
-            found,
-            level=level,
-            title="Correlations",
-            stats={"n": rows.n},
-            across="b" if len(names) > 2 else None,
-            shown=["estimate", "std_error", "p_value", "conf_low", "conf_high"],
-            notes=[analysis.errors.description] if data.design else [],
-            labels=Labels(columns={"estimate": "Correlation"}, variables=titles(data, names)),
-        )
+    table = Estimates.of(
+        found,
+        level=level,
+        title="Correlations",
+        stats={"n": rows.n},
+        across="b" if len(names) > 2 else None,
+        shown=["estimate", "std_error", "p_value", "conf_low", "conf_high"],
+        notes=[analysis.errors.description] if data.design else [],
+        labels=Labels(columns={"estimate": "Correlation"}, variables=titles(data, names)),
+    )
     if rows.plain and rows.n > 2:
         with np.errstate(all="ignore"):
             t = found.values * np.sqrt((rows.n - 2) / (1 - found.values**2))
         exact = numbers("statistic", t), numbers("p_value", two_sided_p(t, rows.n - 2))
         table = replace(table, frame=table.frame.with_columns(exact))
-    journal.note("table", table=table)
     return table
 
 

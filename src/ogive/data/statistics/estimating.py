@@ -21,7 +21,6 @@ from ogive.inference.inferred import Inferred
 from ogive.inference.spread import Spread
 from ogive.inference.sums import product
 from ogive.numerics.arrays import Vector
-from ogive.sources import journal
 from ogive.tables.labels import Labels
 
 if TYPE_CHECKING:
@@ -31,47 +30,45 @@ MAX_ESTIMATES = 4_000  # whose covariance matrix is kept
 _NO_ERROR = "A group that lies in one sampling unit has no standard error."
 
 
-def mean(data: Data, column: Names, by: Names | None = None, *, level: float = 0.95) -> Estimates:
+def mean(data: Data, col: Names, by: Names | None = None, *, level: float = 0.95) -> Estimates:
     """The population mean of a number, with its standard error, interval, `deff` and `n`.
 
     The table keeps the covariance, so `.pairwise()` and `.test()` compare the groups.
 
     Args:
-        column: A number. A list of them adds the key `variable`, and uses the rows that have all.
+        col: A number. A list of them adds the key `variable`, and uses the rows that have all.
         by: One or several columns, each combination of whose categories gets an estimate.
         level: Of the intervals.
     """
-    return _of_numbers(data, as_names(column), as_names(by), Ratios, "Mean", level)
+    return _of_numbers(data, as_names(col), as_names(by), Ratios, "Mean", level)
 
 
-def total(data: Data, column: Names, by: Names | None = None, *, level: float = 0.95) -> Estimates:
+def total(data: Data, col: Names, by: Names | None = None, *, level: float = 0.95) -> Estimates:
     """The population total of a number. The arguments are those of `mean`."""
-    return _of_numbers(data, as_names(column), as_names(by), Totals, "Total", level)
+    return _of_numbers(data, as_names(col), as_names(by), Totals, "Total", level)
 
 
-def ratio(
-    data: Data, numerator: str, denominator: str, by: Names | None = None, *, level: float = 0.95
-) -> Estimates:
+def ratio(data: Data, num: str, den: str, by: Names | None = None, *, level: float = 0.95) -> Estimates:
     """The total of one number over that of another, on the rows that have both."""
-    by, names = as_names(by), as_names(numerator, denominator)
+    by, names = as_names(by), as_names(num, den)
     rows = described_numbers(data, names, by)
     check_size(rows, 1)
-    analysis = rows.analysis(lambda sample: Ratios(sample, rows.groups, [numerator], denominator))
-    title = "Ratio of {} to {}".format(*(data.variable(name).title for name in (numerator, denominator)))
+    analysis = rows.analysis(lambda sample: Ratios(sample, rows.groups, [num], den))
+    title = "Ratio of {} to {}".format(*(data.variable(name).title for name in (num, den)))
     return tabled(rows, analysis, inferred(analysis, rows.groups.keys), title, "Ratio", level)
 
 
-def proportion(data: Data, column: str, by: Names | None = None, *, level: float = 0.95) -> Estimates:
+def proportion(data: Data, col: str, by: Names | None = None, *, level: float = 0.95) -> Estimates:
     """Each category's share of the population, or of each `by` group, with logit intervals."""
     by = as_names(by)
-    check_settled(data, [column, *by])
-    rows = Described.of(data, Needs(factors=(column,)), by)
-    categories, groups = rows.categories(column), rows.groups
-    check_size(rows, len(categories), [column])
-    analysis = rows.analysis(lambda sample: Shares(sample, groups, [column]))
-    keys = groups.repeated(each=len(categories)) | {column: categories * len(groups)}
+    check_settled(data, [col, *by])
+    rows = Described.of(data, Needs(factors=(col,)), by)
+    categories, groups = rows.categories(col), rows.groups
+    check_size(rows, len(categories), [col])
+    analysis = rows.analysis(lambda sample: Shares(sample, groups, [col]))
+    keys = groups.repeated(each=len(categories)) | {col: categories * len(groups)}
     found = inferred(analysis, keys, "logit")
-    return tabled(rows, analysis, found, data.variable(column).title, "Proportion", level, [column])
+    return tabled(rows, analysis, found, data.variable(col).title, "Proportion", level, [col])
 
 
 def described_numbers(data: Data, names: Sequence[str], by: Sequence[str]) -> Described:
@@ -157,24 +154,21 @@ def tabled(
     data, by = rows.data, rows.groups.names
     shown = ["estimate", "std_error", "conf_low", "conf_high", *(["deff"] if data.design else [])]
     shown += ["fmi"] * (found.imputations > 1) + ["n"]
-    with journal.listening(None):
-        table = Estimates.of(
-            found,
-            level=level,
-            title=title + by_clause(data, by),
-            stats={"n": rows.n},
-            shown=shown,
-            footer=["n"] if by or factors else [],
-            notes=[analysis.errors.description] if data.design else [],
-            labels=Labels(
-                columns={"estimate": heading, **titles(data, [*by, *factors])},
-                variables=titles(data, variables),
-            ),
-        )
+    table = Estimates.of(
+        found,
+        level=level,
+        title=title + by_clause(data, by),
+        stats={"n": rows.n},
+        shown=shown,
+        footer=["n"] if by or factors else [],
+        notes=[analysis.errors.description] if data.design else [],
+        labels=Labels(
+            columns={"estimate": heading, **titles(data, [*by, *factors])},
+            variables=titles(data, variables),
+        ),
+    )
     frame = table.frame.select(pl.exclude("deff", "n"), "deff", pl.col("n").round().cast(pl.Int64))
     if not bounds and factors:  # a share of 0 or 1 has no spread to go by, but is not known exactly
         edge = np.isin(found.values, (0, 1))
         bounds = [np.where(edge, np.nan, frame[name].to_numpy()) for name in ("conf_low", "conf_high")]
-    table = replace(table, frame=frame.with_columns(*map(numbers, ("conf_low", "conf_high"), bounds)))
-    journal.note("table", table=table)
-    return table
+    return replace(table, frame=frame.with_columns(*map(numbers, ("conf_low", "conf_high"), bounds)))

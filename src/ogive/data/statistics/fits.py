@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -142,7 +142,7 @@ class Grouped(Statistic):
                 psu = np.searchsorted(units.stages[0].starts, units.find(block), side="right")
                 return np.unique(psu * len(groups) + groups.find(block))
 
-            found = np.unique(np.concatenate(list(self.sample.blocks.each(pairs))))
+            found = reduce(np.union1d, self.sample.blocks.each(pairs))
             alone = sum_by(found % len(groups), None, len(groups)) <= 1
         return alone[self.group]
 

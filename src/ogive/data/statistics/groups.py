@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,7 +47,7 @@ class Groups:
             parts = (
                 s.blocks.each(lambda b: renumbered(_crossed(b, names, sizes), count)[0]) for s in samples
             )
-            present = np.unique(np.concatenate([part for each in parts for part in each]))
+            present = reduce(np.union1d, chain.from_iterable(parts))
         codes = np.unravel_index(present, sizes) if names else ()
         keys = {name: [known.names[k] for k in at] for name, known, at in zip(names, levels, codes)}
         return Groups(tuple(names), sizes, present, keys)

@@ -218,6 +218,7 @@ def box(data: Data, name: str, by: Sequence[str], *, ax: Axes | None = None) -> 
 def scatter(data: Data, x: str, y: str, by: Sequence[str], *, ax: Any = None) -> Any:
     rows = estimating.described_numbers(data, [x, y], by)
     groups = rows.groups
+    data.rows.check_room([x, y, "weights", "groups"])
     grid = style.panels(len(groups), ax, height=2.6 if by else 4, sharex=True, sharey=True)
     parts = [
         part

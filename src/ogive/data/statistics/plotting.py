@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 KINDS = ("bar", "histogram", "density", "box", "dot", "scatter")
 
 
-def plot(data: Data, column: Names, kind: str | None = None, by: Names | None = None, **options: Any) -> Any:
+def plot(data: Data, col: Names, kind: str | None = None, by: Names | None = None, **options: Any) -> Any:
     """Draw a column's distribution, weighted by the design. Returns `Axes`, or a `Figure` for panels.
 
     Args:
-        column: The column; for a scatter plot the pair `[x, y]`.
+        col: The column; for a scatter plot the pair `[x, y]`.
         kind: "bar" and "dot" show shares of a category or means of a number, with intervals. "histogram",
             "density" and "box" show a number's spread. By default a bar chart for a category, a histogram
             for a number, and a "scatter" plot for a pair.
@@ -30,7 +30,7 @@ def plot(data: Data, column: Names, kind: str | None = None, by: Names | None = 
     from ogive.data.statistics import pictures
     from ogive.tables.plots.style import styled
 
-    names, by = as_names(column), as_names(by)
+    names, by = as_names(col), as_names(by)
     check_choice("kind", kind, (None, *KINDS))
     check_settled(data, [*names, *by])
     if len(names) not in ((1, 2) if kind is None else (2,) if kind == "scatter" else (1,)):

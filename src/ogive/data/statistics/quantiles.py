@@ -46,6 +46,7 @@ class Distribution:
 
 
 def distributions(samples: Sequence[Sample], groups: Groups, name: str) -> list[Distribution]:
+    samples[0].data.rows.check_room([name, "weights", "groups"])
     parts = [
         part
         for sample in samples
@@ -64,6 +65,11 @@ class _Below(Ratios):
     def __init__(self, sample: Sample, groups: Groups, name: str, q: Vector) -> None:
         self.distributions = distributions([sample], groups, name)
         self.cuts = np.array([each.quantiles(q) for each in self.distributions]).T
+        rows = [
+            np.searchsorted(each.values, cut, "right") - np.searchsorted(each.values, cut)
+            for each, cut in zip(self.distributions, self.cuts.T)
+        ]
+        self.tied, self.q = np.array(rows).T.ravel() > 1, np.repeat(q, len(groups))
         super().__init__(sample, groups, [name])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -79,7 +85,9 @@ def _woodruff(member: Single[_Below], keys: Any, level: float) -> tuple[Inferred
     """The interval of the share below the estimate, read back through the distribution."""
     fit, shares = member.fit, inferred(member, keys)
     t, errors = critical_value(level, shares.df), shares.std_errors
-    ends = (shares.values + np.outer([-1, 1], t * errors)).reshape(2, -1, len(fit.groups))
+    # Ties carry the share far past q. Measured from there, the interval would never reach the value below.
+    low = np.where(fit.tied, fit.q, shares.values) - t * errors
+    ends = np.array([low, shares.values + t * errors]).reshape(2, -1, len(fit.groups))
     bounds = np.stack([d.quantiles(ends[..., g]) for g, d in enumerate(fit.distributions)], -1).reshape(2, -1)
     bounds[:, shares.values > 1 - 1e-11] = np.nan  # nothing in the sample lies above, to bound it by
     with np.errstate(all="ignore"):
@@ -92,7 +100,7 @@ def _woodruff(member: Single[_Below], keys: Any, level: float) -> tuple[Inferred
 
 
 def quantile(
-    data: Data, column: str, q: float | Sequence[float] = 0.5, by: Names | None = None, *, level: float = 0.95
+    data: Data, col: str, q: float | Sequence[float] = 0.5, by: Names | None = None, *, level: float = 0.95
 ) -> Estimates:
     """The smallest value at which a number's weighted distribution reaches `q`.
 
@@ -100,7 +108,7 @@ def quantile(
     that would lie beyond the sample is null. `deff` is that of the share at or below the estimate.
 
     Args:
-        column: A number.
+        col: A number.
         q: A share between 0 and 1, or a list of them; by default the median. It becomes the key `quantile`.
         by: One or several columns, each combination of whose categories gets its own estimates.
         level: Of the intervals.
@@ -109,16 +117,16 @@ def quantile(
     if wanted.dtype.kind not in "fiu" or not len(wanted) or not np.all((wanted >= 0) & (wanted <= 1)):
         raise DataError(f"q={q!r} must be a share from 0 to 1, such as 0.5, or a list of them.")
     check_not_results(by, ["quantile"])
-    rows = described_numbers(data, [column], by)
+    rows = described_numbers(data, [col], by)
     check_size(rows, len(wanted))
     groups, shares = rows.groups, wanted.astype(float)
     keys = {"quantile": np.repeat(shares, len(groups)).tolist(), **groups.repeated(times=len(shares))}
-    analysis = rows.analysis(lambda sample: _Below(sample, groups, column, shares))
+    analysis = rows.analysis(lambda sample: _Below(sample, groups, col, shares))
     results, bounds = zip(*(_woodruff(member, keys, level) for member in analysis.members))
     found, ends = (results[0], list(bounds[0])) if len(results) == 1 else (pool(results), [])
     if np.isnan(found.std_errors).any():
         found = replace(
             found, notes=(*found.notes, "A bound that would lie beyond the sample is left blank.")
         )
-    title = f"Quantiles of {data.variable(column).title}"
+    title = f"Quantiles of {data.variable(col).title}"
     return tabled(rows, analysis, found, title, "Estimate", level, bounds=ends)

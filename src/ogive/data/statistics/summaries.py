@@ -30,8 +30,7 @@ from ogive.inference.estimates import numbers
 from ogive.inference.sample import Sample
 from ogive.numerics.arrays import Matrix, Vector, sum_by
 from ogive.numerics.distributions import f_test
-from ogive.sources import journal
-from ogive.sources.source import HIDDEN
+from ogive.sources.source import HIDDEN, condensed
 from ogive.tables.labels import Labels
 from ogive.tables.style import Style
 from ogive.tables.table import Table
@@ -125,15 +124,13 @@ def summarize(data: Data, *columns: Names, by: Names | None = None) -> Table:
             empty = Moments(np.zeros(1), *np.full((4, 1), np.nan))
             frame = pl.DataFrame([*(pl.Series(key, [None], pl.String) for key in by), *empty.columns()])
         frames.append(frame.select(pl.lit(name).alias("variable"), pl.all()))
-    table = Table(
+    return Table(
         frame=pl.concat(frames),
         title="Summary statistics" + by_clause(data, by),
         keys=["variable", *by],
         notes=weighting_notes(data),
         labels=Labels(columns=titles(data, by), variables=titles(data, names)),
     )
-    journal.note("table", table=table)
-    return table
 
 
 def table_one(data: Data, *columns: Names, by: str | None = None) -> Table:
@@ -186,7 +183,7 @@ def table_one(data: Data, *columns: Names, by: str | None = None) -> Table:
             keys=["variable"],
             labels=labels,
         )
-    table = Table(
+    return Table(
         frame=frame,
         printed=printed,
         title="Characteristics of the sample" + by_clause(data, groups),
@@ -202,8 +199,6 @@ def table_one(data: Data, *columns: Names, by: str | None = None) -> Table:
             digits={"mean": 2} if frame["sd"].is_between(0.1, 1000).all() else None,
         ),
     )
-    journal.note("table", table=table)
-    return table
 
 
 def _number_rows(rows: Described, name: str) -> pl.DataFrame:
@@ -266,11 +261,8 @@ def missing_patterns(data: Data, *columns: Names) -> Table:
     def tally(frame: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame([frame.get_column(name).is_null() for name in names]).group_by(names).len(count)
 
-    frame = (
-        pl.concat(data.rows.blocks(names).each(tally))
-        .group_by(names)
-        .agg(n=pl.col(count).cast(pl.Int64).sum())
-    )
+    frame = condensed(data.rows.blocks(names).each(tally), lambda tallies: tallies.group_by(names).sum())
+    frame = frame.select(*map(frame.get_column, names), n=pl.col(count).cast(pl.Int64))
     frame = frame.sort("n", *names, descending=[True] + [False] * len(names))
     frame = frame.with_columns(proportion=pl.col("n") / pl.col("n").sum())
     gaps = [name for name in names if frame[name].any()]
@@ -279,7 +271,7 @@ def missing_patterns(data: Data, *columns: Names) -> Table:
         pl.when(pl.col(name)).then(pl.lit("missing")).otherwise(pl.lit("·")).alias(name) for name in gaps
     )
     complete = frame.filter(~pl.any_horizontal(pl.col(name) for name in names))["n"].sum()
-    table = Table(
+    return Table(
         frame=frame,
         printed=frame.with_columns(*marks, (100 * pl.col("proportion")).alias("percent")),
         title="Patterns of missing values",
@@ -289,5 +281,3 @@ def missing_patterns(data: Data, *columns: Names) -> Table:
         + ["Counts are of rows, without weights."] * bool(data.design),
         labels=Labels(columns={**{name: name for name in names}, "n_complete": "Complete rows"}),
     )
-    journal.note("table", table=table)
-    return table

@@ -19,7 +19,6 @@ from ogive.errors import DataError, check_choice, listed
 from ogive.formula.needs import Needs
 from ogive.inference.estimates import numbers
 from ogive.numerics.arrays import Matrix, sum_by
-from ogive.sources import journal
 from ogive.tables.labels import Labels
 from ogive.tables.style import Style
 from ogive.tables.table import Table
@@ -102,7 +101,7 @@ class Crosstab:
 def tabulate(
     data: Data,
     row: str,
-    column: str | None = None,
+    col: str | None = None,
     by: Names | None = None,
     percent: str | None = None,
     freq: str | None = None,
@@ -115,14 +114,14 @@ def tabulate(
 
     Args:
         row: The column whose categories run down the table.
-        column: The one whose categories run across.
+        col: The one whose categories run across.
         by: Layers. The stats then test independence within all of them, and `.tests` has each layer's.
         percent: Take shares of each "row" or "column", not of each layer's whole table ("cell").
         freq: A column that says how many respondents each row stands for.
     """
     check_choice("percent", percent, _BASES)
-    by, names = as_names(by), as_names(row, column)
-    if row == column or len(names) > 2:
+    by, names = as_names(by), as_names(row, col)
+    if row == col or len(names) > 2:
         raise DataError("tabulate takes one column, or two different ones. Give any more in by=.")
     check_not_results([*names, *by], ["n", "proportion"])
     variables = data.variables([*names, *by, *filter(None, [freq])])
@@ -146,7 +145,6 @@ def tabulate(
     )
     if len(names) > 1:
         table = _two_way(table, crosstab, percent)
-    journal.note("table", table=table)
     return table
 
 
