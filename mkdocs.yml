@@ -11,6 +11,9 @@ nav:
   - Data:
       - files.md
       - preparing.md
+  - Models:
+      - regression.md
+      - interpreting.md
   - Results:
       - tables.md
       - replication.md

@@ -249,3 +249,14 @@ def test_a_model_s_own_note_names_it_where_no_column_can_bear_a_mark(coefficient
     table = og.table({"A": coefficients, "B": replace(coefficients, notes=["Clustered errors."])})
     assert "B: Clustered errors." in lines(table.format(across=False))
     assert not any("errors." in line for line in lines(table.format(notes=False)))
+
+
+def test_a_part_does_not_repeat_the_notes_and_n_above_it(coefficients):
+    table = replace(coefficients, parts={"tests": replace(coefficients, notes=[*coefficients.notes, "Own."])})
+    assert (str(table).count("Robust"), str(table).count("12,345"), str(table).count("Own.")) == (1, 1, 1)
+    assert "Robust" in str(table.tests)
+
+
+def test_a_column_of_statistics_rounds_each_in_its_own_way():
+    frame = pl.DataFrame({"stat": ["n", "bic", "r2"], "value": [11151.0, 1762.413, 0.1974]})
+    assert lines(Table(frame=frame, keys=["stat"]))[1:] == ["N 11,151", "BIC 1,762.4", "R² 0.197"]

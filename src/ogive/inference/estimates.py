@@ -64,6 +64,9 @@ class Estimates(Table):
         inferred: Inferred, *, level: float = 0.95, notes: Sequence[str] = (), **presentation: Any
     ) -> Estimates:
         """`presentation` is any other field of a Table."""
+        labels = presentation.get("labels", Labels())
+        symbol = "z" if np.isinf(inferred.df).all() else "t"
+        presentation["labels"] = replace(labels, columns={"statistic": symbol, **labels.columns})
         return Estimates(
             frame=estimate_frame(inferred, level),
             inferred=inferred,
@@ -176,7 +179,7 @@ class Estimates(Table):
             f"Quasi-variances: {self.title}",
             level,
             stats=stats,
-            labels=self.labels,
+            labels=replace(self.labels, columns={**self.labels.columns, "conf_low": "Comparison interval"}),
             shown=["estimate", "std_error", "quasi_se", "conf_low", "conf_high"],
             footer=[name for name in ("n", "worst_error_low", "worst_error_high") if name in stats],
             notes=[
@@ -228,5 +231,5 @@ def test_table(
         title=title,
         notes=notes,
         footer=(),
-        labels=labels or Labels(),
+        labels=labels or Labels(columns={"statistic": "F" if stats.get("df_denominator") else "χ²"}),
     )

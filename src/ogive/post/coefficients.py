@@ -58,13 +58,15 @@ def coef(
     if standardize:
         heading = f"{heading}, {standardize}-standardised"
         notes = ["Standard deviations are taken as fixed, and those of dummy variables are used too."]
+    if exp and len({term.equation for term in fit.terms} - {ANCILLARY}) > 1 and not _across(inferred, fit):
+        notes.append("Every equation's coefficients are exponentiated: in a logit they are odds ratios.")
     shown = _exponentiated(inferred) if exp else inferred
     table = estimates(
         model,
         shown,
         fit.title,
         level=level,
-        headings={"estimate": heading, "statistic": "z" if np.isinf(inferred.df).all() else "t"},
+        headings={"estimate": heading},
         notes=notes,
         across=_across(inferred, fit),
         picture="ratios" if exp else "coefficients",

@@ -108,8 +108,11 @@ def khb(
             "Each mediator's share of the difference",
             {"estimate": fit.wording.coefficient},
             shown=["estimate", "std_error", "p_value"],
+            notes=["These are shares of the difference in coefficients, not in average effects."] * ape,
         ),
     }
+    if isinstance(mediators, Mapping):
+        parts = {name: replace(part, across="decomposition") for name, part in parts.items()}
     through = "; ".join(f"{k}{': ' * bool(k)}{', '.join(titles[n] for n in v)}" for k, v in sets.items())
     return table(
         inferred,

@@ -6,16 +6,17 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from itertools import zip_longest
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from ogive.sources import journal
-from ogive.tables.layout import FOOTNOTE_MARKS, Cell, Column, Layout, Number, Row, printable, text_of
+from ogive.tables.beneath import TEST, Statistics, footnotes, reasons
+from ogive.tables.layout import Cell, Column, Layout, Number, Row, printable
 from ogive.tables.naming import Naming
 from ogive.tables.outline import Line, outline
-from ogive.tables.rounding import Record, Rounding, is_missing, single
+from ogive.tables.rounding import Record, Rounding, is_missing
 from ogive.tables.style import USUAL_STARS, Slot, Template, read_cell
 
 if TYPE_CHECKING:
@@ -23,10 +24,8 @@ if TYPE_CHECKING:
 
 # The columns that one cell of "estimate (error)" with stars stands for.
 _INFERENCE = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "df", "fmi", "deff")
-_TEST = ("statistic", "df", "df_denominator", "p_value")
 _WITH_ERROR = "{estimate} ({std_error})"
 _NOT_ESTIMATED = "—"
-_MOST_REASONS = 10
 
 
 class _Field(NamedTuple):
@@ -63,8 +62,26 @@ def _as_printed(table: Table) -> Table:
         return table if table.printed is None else replace(table, frame=table.printed, printed=None)
 
 
+def _footer(table: Table) -> list[str]:
+    return list(table.stats if table.footer is None else table.footer)
+
+
+def _parts(table: Table) -> list[Table]:
+    """The parts, less the notes and the N that the table above them has given."""
+    n = table.stats.get("n") if "n" in _footer(table) else None
+    with journal.listening(None):
+        return [
+            replace(
+                part,
+                notes=[note for note in part.notes if note not in table.notes],
+                footer=[name for name in _footer(part) if (name, part.stats.get(name)) != ("n", n)],
+            )
+            for part in table.parts.values()
+        ]
+
+
 def compose(table: Table) -> Layout:
-    return _Composer(_as_printed(table), [compose(part) for part in table.parts.values()]).layout()
+    return _Composer(_as_printed(table), [compose(part) for part in _parts(table)]).layout()
 
 
 def abridged(table: Table) -> Layout:
@@ -83,25 +100,7 @@ def abridged(table: Table) -> Layout:
         note = f"The first {kept} of {height:,} rows. Use .frame or .save() for them all."
         with journal.listening(None):
             table = replace(table, frame=frame, notes=[note, *table.notes])
-    return _Composer(table, [abridged(part) for part in table.parts.values()]).layout()
-
-
-def _footnotes(table: Table) -> tuple[dict[Any, str], list[str]]:
-    """Each column's marks, and the marked notes. Notes of the same columns share a mark."""
-    shared: dict[tuple[str, ...], list[str]] = {}
-    for text, columns in table.footnotes.items():
-        shared.setdefault(tuple(columns), []).append(text)
-    marks: dict[Any, str] = {}
-    notes, letters = [], list(FOOTNOTE_MARKS)
-    for k, (columns, texts) in enumerate(shared.items()):
-        if table.across != "model":  # no column is there to bear a mark
-            names = ", ".join(Naming(table).value("model", column) for column in columns)
-            notes.append(f"{names}: {' '.join(texts)}")
-            continue
-        mark = letters[k] if k < len(letters) else f" [{k + 1}]"
-        marks |= {column: marks.get(column, "") + mark for column in columns}
-        notes.append(f"{mark.strip()}\N{NO-BREAK SPACE}{' '.join(texts)}")
-    return marks, notes
+    return _Composer(table, [abridged(part) for part in _parts(table)]).layout()
 
 
 class _Composer:
@@ -119,7 +118,8 @@ class _Composer:
         if self.stars is None:
             self.stars = USUAL_STARS if table.across and self.cell and "p_value" in self.shown else {}
         self.starred = False
-        self.marks, self.footnotes = _footnotes(table)
+        self.marks, self.footnotes = footnotes(table)
+        self.statistics = Statistics(table)
 
     def layout(self) -> Layout:
         table, naming, across = self.table, self.naming, self.outline.across
@@ -144,7 +144,11 @@ class _Composer:
             body=body,
             footer=footer,
             findings=findings,
-            notes=[printable(note) for note in (*table.notes, *self._reasons(), self._cell_note()) if note],
+            notes=[
+                printable(note)
+                for note in (self._cell_note(), *table.notes, *reasons(table, self.outline.lines))
+                if note
+            ],
             footnotes=[printable(note) for note in self.footnotes],
             legend=self._legend(),
             parts=self.parts,
@@ -246,6 +250,8 @@ class _Composer:
             return (_NOT_ESTIMATED,) if first.name == "estimate" else ()
         if first.name not in self.numeric:
             return (self.naming.value(first.name, record[first.name]),)
+        if first.name == "value" and "stat" in self.table.keys:  # each row has its own units
+            return self.statistics.cell(record["stat"], record["value"])
         if any(is_missing(record[slot.name]) for slot in slots):
             template = (first,)
         lead = rounding.number(record, *first)._replace(stars=stars)
@@ -257,15 +263,14 @@ class _Composer:
     def _stats(self, placed: Sequence[Any]) -> tuple[list[Row], list[str]]:
         """A model's statistics as rows under its column; any others, and a test, as lines of text."""
         table, stubs = self.table, len(self.outline.keys)
-        names = table.stats if table.footer is None else table.footer
-        stats = {name: table.stats[name] for name in names if not is_missing(table.stats.get(name))}
+        stats = {name: table.stats[name] for name in _footer(table) if not is_missing(table.stats.get(name))}
         findings = []
         if isinstance(stats.get("statistic"), Real) and "p_value" in table.stats:
-            findings.append(self._test())
-            stats = {name: value for name, value in stats.items() if name not in _TEST}
+            findings.append(self.statistics.test(self.shown))
+            stats = {name: value for name, value in stats.items() if name not in TEST}
         rows, figures = [], []
         starts = {c: placed.index(c) for c in placed} if stubs and self.outline.lines else {}
-        of_model = starts and self.outline.keys[0] == "term" and self.shown[0] in self.numeric
+        of_model = starts and self.outline.keys[0] == "term" and self.shown[0] == "estimate"
         of_model = of_model and table.across in (None, "equation")
         for name, value in stats.items():
             if of_model and isinstance(value, Real):
@@ -273,73 +278,20 @@ class _Composer:
             if isinstance(value, Mapping) and value and value.keys() <= starts.keys():
                 cells: list[Cell] = [(self.naming.heading(name),), *[()] * (stubs - 1 + len(placed))]
                 for c, own in value.items():
-                    cells[stubs + starts[c]] = self._stat(name, own)
+                    cells[stubs + starts[c]] = self.statistics.cell(name, own)
                 rows.append(Row(cells))
             else:
-                figures.append(self._figure(name, value))
+                figures.append(self.statistics.figure(name, value))
         return rows, findings + (["; ".join(figures)] if figures else [])
-
-    def _stat(self, name: str, value: Any) -> Cell:
-        if is_missing(value):
-            return ()
-        if isinstance(value, Real) and not isinstance(value, bool):
-            return (
-                single(name, int(value) if isinstance(value, Integral) else float(value), self.table.style),
-            )
-        if isinstance(value, Mapping):
-            return (", ".join(f"{printable(k)} {text_of(self._stat(name, v))}" for k, v in value.items()),)
-        if isinstance(value, list | tuple):
-            return (", ".join(text_of(self._stat(name, item)) for item in value),)
-        return (self.naming.value(name, value),)
-
-    def _figure(self, name: str, value: Any, heading: str | None = None) -> str:
-        cell = self._stat(name, value)
-        text = text_of(cell)
-        sign = ": " if not isinstance(cell[0], Number) else " < " if text.startswith("<") else " = "
-        return (
-            f"{heading or self.naming.heading(name)}{sign}{text.removeprefix('<') if '<' in sign else text}"
-        )
-
-    def _test(self) -> str:
-        """As in "F(4, 30) = 2.27, p = 0.085"."""
-        stats = self.table.stats
-        dfs = [text_of(self._stat("df", stats.get(name))).replace(",", "") for name in _TEST[1:3]]
-        dfs = [df for df in dfs if df]
-        symbol = ("Statistic", "χ²", "F")[len(dfs)]
-        if "statistic" in self.table.labels.columns and "statistic" not in self.shown:
-            symbol = self.naming.heading("statistic")
-        text = self._figure("statistic", stats["statistic"], symbol + (f"({', '.join(dfs)})" if dfs else ""))
-        return (
-            text if is_missing(stats["p_value"]) else f"{text}, {self._figure('p_value', stats['p_value'])}"
-        )
-
-    def _reasons(self) -> list[str]:
-        """Why rows have no estimate: each reason once, after the rows that it holds for."""
-        if "note" not in self.table.frame.schema or "note" in self.table.keys:
-            return []
-        rows: dict[str, dict[str, None]] = {}
-        for line in self.outline.lines:
-            for record in line.records.values():
-                if record["note"]:
-                    keys = [k for k in self.table.keys if (k, record[k]) != ("equation", "main")]
-                    name = ", ".join(filter(None, (self.naming.value(key, record[key]) for key in keys)))
-                    rows.setdefault(record["note"], {})[name] = None
-        notes = []
-        for reason, named in rows.items():
-            names = [name for name in named if name]
-            where = "; ".join(names[:4]) + (f" and {len(names) - 4:,} more" if len(names) > 4 else "")
-            notes.append(f"{where}{': ' if where else ''}{reason.rstrip('.')}.")
-        more = len(notes) - _MOST_REASONS
-        return notes[:_MOST_REASONS] + [f"{more:,} more reasons are in the column note of .frame."] * (
-            more > 0
-        )
 
     def _cell_note(self) -> str:
         """Where the columns are headed by models or outcomes, only a note can say what a cell holds."""
         if not (self.table.across and self.cell):
             return ""
         if self.cell.replace("\n", " ") == _WITH_ERROR:
-            return "Standard errors in parentheses."
+            what = self.naming.heading("estimate")
+            lead = "Standard" if what == "Estimate" else f"{what}, with standard"
+            return f"{lead} errors in parentheses."
         return f"Cells: {self._described(read_cell(self.cell, self.numeric))}."
 
     def _legend(self) -> str:

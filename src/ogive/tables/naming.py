@@ -61,7 +61,7 @@ class Naming:
         if key in _KEYS_OF_VARIABLES:
             return self.value("term", name) if name in self._labels.terms else self.variable(name)
         if key == "equation":
-            return self._chosen(name, EQUATIONS.get(name, name))
+            return self._chosen(name, EQUATIONS.get(name, re.sub(r"\s*\|\s*", " | ", name)))
         if key == "model" and name.isdecimal():
             return self._chosen(name, f"Model {name}")
         return self._chosen(name, usual_heading(name) if key in KEYS_IN_OUR_WORDS else name)

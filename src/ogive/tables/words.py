@@ -4,6 +4,7 @@ HEADINGS = {
     # What names a row
     "term": "",
     "variable": "",
+    "stat": "",
     "a": "",
     "b": "",
     "level": "Category",
@@ -73,8 +74,8 @@ KEYS_IN_OUR_WORDS = ("effect", "stat")
 EQUATIONS = {
     "main": "Main equation",
     "ancillary": "Other parameters",
-    "inflate": "Inflation (log odds of a sure zero)",
-    "hurdle": "Hurdle (log odds of a positive value)",
+    "inflate": "Inflation (logit of a sure zero)",
+    "hurdle": "Hurdle (logit of a positive value)",
     "scale": "Scale",
     "select": "Selection",
 }
