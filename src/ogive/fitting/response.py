@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ogive.fitting.predictors import Predictors
+from ogive.formula.needs import Needs
 from ogive.inference.fit import Own
 from ogive.inference.sums import Influence
 from ogive.numerics.arrays import Matrix, Vector
@@ -25,10 +26,11 @@ class Nuisance:
     values: Vector
     jacobian: Matrix  # in the parameters
     influence: Influence | None = None  # they also move by the weighted total of these
+    classical: Matrix | None = None  # that total's covariance if the model is true
 
     def own(self, gradients: Matrix) -> Own | None:
         """Their share in the error of values that have these gradients in them, beyond the parameters'."""
-        return Own(self.influence, gradients) if self.influence else None
+        return Own(self.influence, gradients, classical=self.classical) if self.influence else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,8 @@ class Response:
     # The values of which it is the expectation, in the estimation sample.
     observed: Callable[[Columns], Sequence[Vector]] | None = None
     nuisance: Nuisance | None = None
+    # Where a row's value depends on the rest of its set: what more that reads. The first group names the sets.
+    within: Needs | None = None
 
     @property
     def count(self) -> int:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,8 +13,10 @@ from ogive.data.dataset import Data, as_data
 from ogive.errors import DataError
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.response import Response
+from ogive.formula.needs import Needs
 from ogive.inference.analysis import Single
 from ogive.inference.estimates import numbers
+from ogive.inference.fit import Quantity
 from ogive.inference.sample import as_columns, observed_rows
 from ogive.numerics.arrays import Matrix
 from ogive.numerics.distributions import critical_value
@@ -44,34 +47,56 @@ def _in_model_codes(column: pl.Series, variable: Variable, levels: Levels, own: 
     return column.replace_strict(present, found, return_dtype=levels.values.dtype)
 
 
-def _moments(member: Single[ModelFit], response: Response, data: Data, own: bool) -> Matrix:
+def _covariance(member: Single[ModelFit], respond: Callable[[ModelFit], Response], through: Matrix) -> Matrix:
+    """Of the parameters and the nuisance values, whose own error is correlated with the parameters'."""
+    model_based, p = member.errors.kind == "model", len(member.fit.params)
+    if not (first := respond(member.fit).row_by_row(model_based)[0].nuisance) or not first.influence:
+        covariance = member.covariance if member.bias is None else member.covariance + member.bias
+        return through @ covariance @ through.T
+
+    def both(fit: ModelFit) -> Quantity:
+        nuisance = respond(fit).row_by_row(model_based)[0].nuisance
+        assert nuisance is not None
+        own = nuisance.own(np.eye(len(through))[:, p:])
+        return Quantity({}, np.r_[fit.params, nuisance.values], through, own, always_estimable=True)
+
+    return member.estimate(both).vcov
+
+
+def _moments(
+    member: Single[ModelFit], respond: Callable[[ModelFit], Response], data: Data, own: bool
+) -> Matrix:
     """Each row's predictions and their variances: (2, rows, values)."""
-    fit, needs, p = member.fit, member.fit.inputs, len(member.fit.params)
+    fit, p = member.fit, len(member.fit.params)
+    response, left_out = respond(fit).row_by_row(member.errors.kind == "model")
+    needs = fit.inputs | (response.within or Needs())
+    sets = response.within.groups[:1] if response.within else ()  # new data may hold new ones
     variables: Mapping[str, Variable] = dict(zip(needs.names, data.variables(needs.names)))
     for variable in variables.values():
         variable.check_codes()
-    response, left_out = response.row_by_row(member.errors.kind == "model")
-    levels, nuisance = {name: fit.sample.levels[name] for name in needs.coded}, response.nuisance
-    through = np.r_[np.eye(p), nuisance.jacobian] if nuisance else np.eye(p)
-    covariance = member.covariance if member.bias is None else member.covariance + member.bias
-    V, null_space = through @ covariance @ through.T, fit.null_space
-    if nuisance and nuisance.influence and not member.errors.replicates:
-        V[p:, p:] += member.errors.covariance(fit.sample, nuisance.influence)
+    levels = {name: fit.sample.levels[name] for name in needs.coded if name not in sets}
+    through = np.r_[np.eye(p), response.nuisance.jacobian] if response.nuisance else np.eye(p)
+    V, null_space = _covariance(member, respond, through), fit.null_space
 
-    def one(frame: pl.DataFrame) -> Matrix:
+    def one(frame: pl.DataFrame) -> tuple[pl.Series, Matrix]:
         frame = frame.with_columns(_in_model_codes(frame[k], variables[k], v, own) for k, v in levels.items())
         usable = observed_rows(frame, needs.required)
         moments = np.full((2, frame.height, response.count), np.nan)
-        at = frame[ROW].search_sorted(usable[ROW]).to_numpy()
+        at = frame[ROW].is_in(usable[ROW].implode()).arg_true().to_numpy()
         columns = as_columns(usable, needs.numbers, levels)
+        columns = replace(
+            columns, codes={**columns.codes, **{k: usable[k].rle_id().to_numpy() for k in sets}}
+        )
         for k, (values, vectors) in enumerate(response.rows(columns) if len(at) else ()):
             unknown = np.isnan(values)
             for direction in () if null_space is None else (through @ null_space).T:
                 unknown |= vectors.dot(direction) ** 2 > 1e-12 * vectors.quadratic(np.eye(len(V)))
             moments[:, at, k] = np.where(unknown, np.nan, [values, vectors.quadratic(V) + left_out(columns)])
-        return moments
+        return frame[ROW], moments
 
-    return np.concatenate(list(data.rows.blocks(needs.names).each(one)), axis=1)
+    rows, parts = zip(*data.rows.blocks(needs.names, sets).each(one))
+    moments: Matrix = np.concatenate(parts, axis=1)
+    return moments[:, pl.concat(rows).arg_sort().to_numpy()] if sets else moments
 
 
 def predict(
@@ -98,16 +123,19 @@ def predict(
     sets = (model.data if newdata is None else as_data(newdata)).completed
     if len(sets) not in (1, len(members)):
         raise DataError(f"newdata has {len(sets)} imputations, and the model has {len(members)}.")
-    responses = [member.fit.response(predict, scale, **options) for member in members]
+
+    def respond(fit: ModelFit) -> Response:
+        return fit.response(predict, scale, **options)
+
+    response = respond(fit)
     each = [
-        _moments(member, response, sets[i % len(sets)], newdata is None)
-        for i, (member, response) in enumerate(zip(members, responses))
+        _moments(member, respond, sets[i % len(sets)], newdata is None) for i, member in enumerate(members)
     ]
     values, variances = np.mean(each, axis=0)
     if len(each) > 1:
         variances += (1 + 1 / len(each)) * np.var([moments[0] for moments in each], axis=0, ddof=1)
     errors = np.sqrt(np.maximum(variances, 0))
-    reach, keys = critical_value(level, model.analysis.errors.df) * errors, responses[0].keys
+    reach, keys = critical_value(level, model.analysis.errors.df) * errors, response.keys
     columns = {
         "estimate": values,
         "std_error": errors,
@@ -127,7 +155,7 @@ def predict(
         keys=["row", *keys],
         level=level,
         title=f"Predictions: {fit.title}",
-        labels=Labels(columns={"estimate": responses[0].heading}),
+        labels=Labels(columns={"estimate": response.heading}),
         notes=notes_of(model),
         personal=True,
     )

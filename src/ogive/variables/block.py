@@ -24,6 +24,7 @@ class Columns:
     # For the one row "at the means": each factor's proportions, which codes cannot hold.
     shares: Mapping[str, Vector] = field(default_factory=dict)
     offsets: Mapping[int, Vector] = field(default_factory=dict)  # added to linear predictors, by position
+    original: Columns | None = None  # the rows as they were, once a variable has been set
     _memo: dict[Hashable, tuple[Collection[str], Any]] = field(default_factory=dict)
 
     def remember(self, key: Hashable, uses: Collection[str], make: Callable[[], T]) -> T:
@@ -41,14 +42,14 @@ class Columns:
 
     def with_number(self, name: str, values: Vector | float) -> Columns:
         numbers = {**self.numbers, name: np.broadcast_to(np.asarray(values, float), (self.n,))}
-        return replace(self, numbers=numbers, _memo=self._unaffected(name))
+        return replace(self, numbers=numbers, original=self.original or self, _memo=self._unaffected(name))
 
     def with_category(self, name: str, position: int) -> Columns:
         if name in self.shares:
             shares = {**self.shares, name: (np.arange(len(self.shares[name])) == position).astype(float)}
             return replace(self, shares=shares, _memo=self._unaffected(name))
         codes = {**self.codes, name: np.full(self.n, position, self.codes[name].dtype)}
-        return replace(self, codes=codes, _memo=self._unaffected(name))
+        return replace(self, codes=codes, original=self.original or self, _memo=self._unaffected(name))
 
     def take(self, rows: slice | Codes) -> Columns:
         numbers = {name: values[rows] for name, values in self.numbers.items()}
