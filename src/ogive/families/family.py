@@ -79,6 +79,10 @@ class Family(ABC):
         """The greatest value of `loglik` for each row, if deviance is defined."""
         return None
 
+    def cdf(self, y: Matrix, eta: Sequence[Value], dispersion: Value) -> tuple[Value, Value] | None:
+        """P(Y < y) and P(Y <= y), for quantile residuals. A family of categories need not declare it."""
+        return None
+
     @property
     def lineage(self) -> Hashable:
         """Equal for families that differ only in their predictors' terms."""

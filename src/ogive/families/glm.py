@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import bdtr, gammainc, gammaincc, gammaln, log_ndtr, ndtr, xlogy
 
 from ogive.errors import check_choice
 from ogive.families.family import Family, Prediction, Wording
@@ -46,6 +46,15 @@ class GeneralisedLinear(Family):
     def variance(self, y: Matrix, eta: Sequence[Value]) -> Value:
         return self.variance_function(self.link.mean(Jet(eta[0])).value)
 
+    def cdf(self, y: Matrix, eta: Sequence[Value], dispersion: Value) -> tuple[Value, Value] | None:
+        if not self.has_likelihood:
+            return None
+        return self.distribution(y, self.link.mean(Jet(eta[0])).value, dispersion)
+
+    def distribution(self, y: Matrix, mu: Value, dispersion: Value) -> tuple[Value, Value] | None:
+        """`cdf`, given the mean."""
+        return None
+
     def observed(self, y: Matrix) -> Vector:
         first: Vector = y[0]
         return first
@@ -78,6 +87,9 @@ class Gaussian(GeneralisedLinear):
 
     def variance_function(self, mu: Value) -> Value:
         return np.ones_like(mu)
+
+    def distribution(self, y: Matrix, mu: Value, dispersion: Value) -> tuple[Value, Value]:
+        return (ndtr((y[0] - mu) / np.sqrt(dispersion)),) * 2
 
     def saturated(self, y: Matrix) -> Value:
         return 0.0
@@ -128,6 +140,10 @@ class Binomial(GeneralisedLinear):
     def variance_function(self, mu: Value) -> Value:
         return mu * (1 - mu)
 
+    def distribution(self, y: Matrix, mu: Value, dispersion: Value) -> tuple[Value, Value]:
+        size = np.round(trials(y)).astype(int)
+        return np.where(y[0] >= 1, bdtr(y[0] - 1, size, mu), 0.0), bdtr(y[0], size, mu)
+
     def variance(self, y: Matrix, eta: Sequence[Value]) -> Value:
         return super().variance(y, eta) / trials(y)
 
@@ -156,6 +172,9 @@ class Poisson(GeneralisedLinear):
     def variance_function(self, mu: Value) -> Value:
         return mu
 
+    def distribution(self, y: Matrix, mu: Value, dispersion: Value) -> tuple[Value, Value]:
+        return np.where(y[0] > 0, gammaincc(y[0], mu), 0.0), gammaincc(y[0] + 1, mu)
+
     def saturated(self, y: Matrix) -> Value:
         return xlogy(y[0], y[0]) - y[0]
 
@@ -176,6 +195,9 @@ class Gamma(GeneralisedLinear):
     def variance_function(self, mu: Value) -> Value:
         return mu**2
 
+    def distribution(self, y: Matrix, mu: Value, dispersion: Value) -> tuple[Value, Value]:
+        return (gammainc(1 / dispersion, y[0] / (mu * dispersion)),) * 2
+
     def saturated(self, y: Matrix) -> Value:
         return -1 - np.log(y[0])
 
@@ -194,6 +216,10 @@ class InverseGaussian(GeneralisedLinear):
 
     def variance_function(self, mu: Value) -> Value:
         return mu**3
+
+    def distribution(self, y: Matrix, mu: Value, dispersion: Value) -> tuple[Value, Value]:
+        root, ratio = (dispersion * y[0]) ** -0.5, y[0] / mu
+        return (ndtr(root * (ratio - 1)) + np.exp(2 / (dispersion * mu) + log_ndtr(-root * (ratio + 1))),) * 2
 
     def saturated(self, y: Matrix) -> Value:
         return 0.0

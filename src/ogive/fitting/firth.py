@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
@@ -58,6 +59,13 @@ class FirthFit(RowwiseFit):
     def maximised(self, start: Vector, *, lenient: bool = False) -> Self:
         fit = super().maximised(start, lenient=lenient)
         return fit.changed(bread=self._inverse(fit.params)[0] * self.sample.scale, criterion=fit.criterion)
+
+    def hat(self) -> Callable[[Block], Vector]:
+        def leverage(block: Block) -> Vector:
+            weight = self._fisher(block, self.params)[0] * trials(self.y(block)) * block.weight / block.copies
+            return np.asarray(weight * self.predictors.vectors(block.columns, {0: 1.0}).quadratic(self.bread))
+
+        return leverage
 
     def refits(self, weights: Weights, count: int) -> list[Self | None]:
         return Fit.refits(self, weights, count)

@@ -14,6 +14,7 @@ from ogive.errors import DataError, UnsupportedError, check_choice, listed
 from ogive.families.family import Wording
 from ogive.fitting.nesting import Nesting, nested_predictors
 from ogive.fitting.predictors import Predictors
+from ogive.fitting.residuals import Residual
 from ogive.fitting.response import Response, linear_response
 from ogive.formula.atoms import Factor
 from ogive.formula.needs import Needs, union
@@ -170,6 +171,30 @@ class ModelFit(Fit):
     @abstractmethod
     def predicted(self, predict: str | None, **options: Any) -> Response:
         """The quantity that `predict` names, or the default one."""
+
+    # Rows. Residuals are the default response's `observed` less its values, scaled by what follows.
+
+    precision_weights = False  # the weights are inverse variances, and say nothing of the sampling
+
+    def outcome_variance(self, block: Block) -> Vector | float | None:
+        """Of each row's observed value, before `dispersion`. Shares of categories need not declare it."""
+        return 1.0 if self.least_squares else None
+
+    def unit_deviances(self, block: Block) -> Vector | None:
+        """Each row's part of the deviance."""
+        return self.response().residuals(block.columns)[0] ** 2 if self.sums_squares else None
+
+    def outcome_cdf(self, block: Block) -> tuple[Vector, Vector] | None:
+        """The fitted P(Y < y) and P(Y <= y); for a censored row, P(Y <= y) at the two ends of its range."""
+        return None
+
+    def own_residuals(self) -> Mapping[str, Residual]:
+        """Kinds that add to the general ones or replace them. The first is then the default."""
+        return {}
+
+    def hat(self) -> Callable[[Block], Vector]:
+        """The leverage that diagnostics report."""
+        return self.leverage
 
     # Fit, and comparison with other models
 

@@ -18,6 +18,7 @@ from ogive.fitting.model_fit import Measures
 from ogive.fitting.outcome import Outcome
 from ogive.fitting.predictors import Equation, Predictors
 from ogive.fitting.replicated import refit_together
+from ogive.fitting.residuals import expected_leverage
 from ogive.fitting.response import Nuisance, Response
 from ogive.inference.replicates import Weights
 from ogive.inference.sample import Sample
@@ -133,6 +134,22 @@ class RowwiseFit(LikelihoodFit):
             forms = [np.einsum("jn,jn->n", inverse @ a.dense(rows), b.dense(rows)) for rows in a.chunks()]
             total -= (1 if j == k else 2) * curvature * np.concatenate(forms or [np.zeros(0)])
         return total * block.weight / block.copies
+
+    def hat(self) -> Callable[[Block], Vector]:
+        return self.leverage if self.family.quadratic else expected_leverage(self)
+
+    def outcome_variance(self, block: Block) -> Value | None:
+        return self.family.variance(self.y(block), self.eta(block))
+
+    def unit_deviances(self, block: Block) -> Vector | None:
+        if (best := self.family.saturated(y := self.y(block))) is None:
+            return None
+        found: Vector = 2 * (best - self.family.loglik(y, Jet.variables(self.eta(block), 0)).value)
+        return np.maximum(found, 0)
+
+    def outcome_cdf(self, block: Block) -> tuple[Vector, Vector] | None:
+        precision = block.weight / block.copies * self.sample.scale if self.precision_weights else 1.0
+        return self.family.cdf(self.y(block), self.eta(block), self.dispersion / precision)
 
     def model_covariance(self) -> Matrix:
         return super().model_covariance() * self.dispersion

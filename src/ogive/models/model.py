@@ -27,6 +27,7 @@ from ogive.post import (
     margins,
     predict,
     report,
+    residuals,
     statistics,
     testing,
 )
@@ -60,6 +61,8 @@ class Model:
     khb = khb.khb
     predict = predict.predict
     report = report.report
+    influence = residuals.influence
+    residuals = residuals.residuals
     vif = assumptions.vif
     breusch_pagan = assumptions.breusch_pagan
     hosmer_lemeshow = classification.hosmer_lemeshow

@@ -66,7 +66,8 @@ def regress(
             )
         request = replace(request, options=request.options | {"weights": precision})
         fit = fit_plan(request, glm_plan(request, Gaussian(least_squares=True)))
-        return fit if request.options.get("cluster") else fit.changed(usual_errors="model")
+        usual = fit.usual_errors if request.options.get("cluster") else "model"
+        return fit.changed(usual_errors=usual, precision_weights=True)
 
     return fit_model(estimator, formula, data, options, PanelOptions)
 
