@@ -11,6 +11,8 @@ nav:
   - Data:
       - files.md
       - preparing.md
+      - designs.md
+      - describing.md
   - Models:
       - regression.md
       - interpreting.md
