@@ -85,8 +85,8 @@ def _woodruff(member: Single[_Below], keys: Any, level: float) -> tuple[Inferred
     """The interval of the share below the estimate, read back through the distribution."""
     fit, shares = member.fit, inferred(member, keys)
     t, errors = critical_value(level, shares.df), shares.std_errors
-    # Ties carry the share far past q. Measured from there, the interval would never reach the value below.
-    low = np.where(fit.tied, fit.q, shares.values) - t * errors
+    # Heavy ties carry the share far past q. Measured from there, the interval would never reach the value below.
+    low = np.where(fit.tied & (shares.values - fit.q > errors), fit.q, shares.values) - t * errors
     ends = np.array([low, shares.values + t * errors]).reshape(2, -1, len(fit.groups))
     bounds = np.stack([d.quantiles(ends[..., g]) for g, d in enumerate(fit.distributions)], -1).reshape(2, -1)
     bounds[:, shares.values > 1 - 1e-11] = np.nan  # nothing in the sample lies above, to bound it by
