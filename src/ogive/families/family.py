@@ -45,6 +45,7 @@ class Family(ABC):
     binary = False
     latent_variance: float | None = None  # of the error in the latent outcome, where that is fixed
     against_separation = ""  # a further way out, as in ", or pass firth=True"
+    held_at_first: tuple[int, ...] = ()  # the predictors that wait at each of `starts` until the rest settle
 
     @abstractmethod
     def loglik(self, y: Matrix, eta: Sequence[Jet]) -> Jet:
@@ -65,6 +66,10 @@ class Family(ABC):
     @abstractmethod
     def start(self, means: Vector) -> Sequence[float]:
         """A constant for each predictor, near the best."""
+
+    def starts(self, means: Vector) -> Sequence[Sequence[float]]:
+        """One from each part of the space, where the likelihood can have several peaks."""
+        return [self.start(means)]
 
     @property
     @abstractmethod

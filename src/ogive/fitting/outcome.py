@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -28,6 +28,8 @@ class Outcome:
     read: Callable[[Columns], Matrix]
     spell: Callable[[float], str] = as_text  # a value of y[0], as the user knows it
     logged: bool = False  # it is the natural log of something
+    # Kinds of outcome that a category of a predictor may wholly lack, as tests of y: {"visits = 0": ...}.
+    kinds: Mapping[str, Callable[[Matrix], Mask]] = field(default_factory=dict)
     _token: uuid.UUID = field(default_factory=uuid.uuid4)
 
     def values(self, columns: Columns) -> Matrix:

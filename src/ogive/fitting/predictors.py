@@ -37,6 +37,7 @@ class Equation:
     # 1 in the rows on which it bears, if it is not all of them.
     bears_on: Callable[[Columns], Vector] | None = None
     penalised: bool = False  # its estimator penalises smooths, which are otherwise refused
+    unit: float = 1.0  # a sizeable change in it: the outcome's spread, where it is in the outcome's units
     # The rest describe a lone parameter.
     term: str | None = None  # "alpha", "cut[Low|Medium]"
     label: str | None = None
@@ -140,8 +141,8 @@ class Predictors:
 
     @cached_property
     def axes(self) -> Matrix:
-        """The estimable directions of the parameters. A unit step on one moves a predictor by about 1."""
-        return block_diagonal([p.identified.axes for p in self])
+        """The estimable directions of the parameters. A unit step on one moves a predictor by its unit."""
+        return block_diagonal([p.identified.axes * p.equation.unit for p in self])
 
     @cached_property
     def null_space(self) -> Matrix:
@@ -150,7 +151,7 @@ class Predictors:
     @cached_property
     def metric(self) -> Matrix:
         """In which the axes are orthonormal."""
-        return block_diagonal([p.identified.gram for p in self])
+        return block_diagonal([p.identified.gram / p.equation.unit**2 for p in self])
 
     def constants(self, values: Sequence[float]) -> Vector:
         """The parameters that come nearest to making each predictor a constant."""

@@ -29,6 +29,7 @@ def refit_together(fit: RowwiseFit, weights: Weights, samples: Sequence[Sample])
         return [None] * count
     inverse, active = _inverse_information(fit, weights, totals)
     moves, done = np.zeros((count, fit.rank)), np.zeros(count, bool)
+    size = np.sqrt(fit.params @ fit.predictors.metric @ fit.params)
     step = previous = np.zeros_like(moves)
     for iteration in range(_STEPS):
         if not len(which := np.flatnonzero(active)):
@@ -44,7 +45,7 @@ def refit_together(fit: RowwiseFit, weights: Weights, samples: Sequence[Sample])
             length = np.linalg.norm(step, axis=1)
             # What is left after a step is a small share of that step.
             done |= active & (
-                length <= 1e-6 * np.linalg.norm(moves, axis=1) + 1e-13 * np.linalg.norm(fit.params)
+                length <= 1e-6 * np.linalg.norm(moves, axis=1) + 1e-13 * size
             )
             active &= ~done & np.isfinite(length)
     return [fit.params + axes @ move if finished else None for move, finished in zip(moves, done)]

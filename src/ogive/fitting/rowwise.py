@@ -65,11 +65,16 @@ class RowwiseFit(LikelihoodFit):
     def start(self) -> Vector:
         means = self.sample.mean(lambda block: self.family.moments(self.y(block)))
         with np.errstate(all="ignore"):
-            constants = [
-                value - (self.sample.mean(lambda b, p=p: p.offsets(b.columns)) if p.offset else 0.0)  # type: ignore[misc]
-                for p, value in zip(self.predictors, self.family.start(means), strict=True)
-            ]
-            return self.predictors.constants(constants)
+            return self.constant_at(self.family.start(means))
+
+    def constant_at(self, values: Sequence[float]) -> Vector:
+        """Parameters without slopes that give the predictors these means, offsets included."""
+        offsets = [
+            self.sample.mean(lambda b, p=p: p.offsets(b.columns)) if p.offset else 0.0  # type: ignore[misc]
+            for p in self.predictors
+        ]
+        shifts = [sum(offsets[k] for k in p.equation.absorbs) for p in self.predictors]
+        return self.predictors.constants(list(np.add(values, shifts) - offsets))
 
     def _pilot(self, start: Vector) -> Vector:
         """Estimates from some of the rows, drawn gently to the start in case a category is absent."""

@@ -15,7 +15,7 @@ def explain_separation(fit: ModelFit, outcome: Outcome, direction: Vector, or_el
     moved: list[tuple[float, CodedTerm, Vector, str]] = []
     for predictor in fit.predictors:
         gram, E = predictor.identified.gram, predictor.coding.E
-        change = predictor.identified.coefficients @ direction[predictor.span]
+        change = predictor.identified.coefficients @ direction[predictor.span] / predictor.equation.unit
         for term in predictor.coding.terms:
             part = E[:, term.columns] @ change[term.columns]
             if term.atoms:
@@ -56,24 +56,27 @@ def _categories(
     moves[term.dummies[0].kept] = change
     sizes = sample.blocks.sum(lambda b: sum_by(b.columns.codes[name] + 1, b.copies, len(names) + 1))[1:]
 
-    def values_in(level: int) -> list[float]:
-        def one(block: Block) -> list[float]:
-            return list(np.unique(outcome.values(block.columns)[0][block.columns.codes[name] == level])[:3])
+    def lacking(level: int) -> tuple[int, str]:
+        """How plainly the category's outcomes explain it, and what they are."""
 
-        return list(np.unique(sample.blocks.sum(one)))
+        def one(block: Block) -> tuple[list[float], Vector]:
+            y = outcome.values(block.columns)[:, block.columns.codes[name] == level]
+            return list(np.unique(y[0])[:3]), np.array([1.0 * has(y).any() for has in outcome.kinds.values()])
+
+        (values, seen), who = sample.blocks.sum(one), f"{sizes[level]:,.0f} respondents in {names[level]!r}"
+        if len(set(values)) == 1:
+            return 2, f"all {who} have {outcome.name} = {outcome.spell(values[0])}"
+        if absent := [kind for kind, count in zip(outcome.kinds, seen) if not count]:
+            return 1, f"none of the {who} has {' or '.join(absent[:3])}"
+        return 0, f"the fit to the {who} keeps improving as their coefficient grows"
 
     alike = np.abs(moves[:, None] - moves) < 0.01 * np.ptp(moves)
     apart = ~alike[np.argmax(alike @ sizes)]
-    # With two categories either may be the one at fault; it is the one whose outcome never varies.
-    first = int(np.flatnonzero(apart)[0])
-    if len(values_in(first)) > 1 and len(values_in(other := int(np.flatnonzero(~apart)[0]))) == 1:
-        apart, first = ~apart, other
-    values = values_in(first)
-    fact = (
-        f"all {sizes[first]:,.0f} respondents in {names[first]!r} have {outcome.name} = {outcome.spell(values[0])}"
-        if len(values) == 1
-        else f"some outcome never occurs among the {sizes[first]:,.0f} respondents in {names[first]!r}"
-    )
+    # With two categories either may be the one at fault; it is the one that lacks some outcome.
+    first, other = int(np.flatnonzero(apart)[0]), int(np.flatnonzero(~apart)[0])
+    (plain, fact), (plainer, others) = lacking(first), lacking(other)
+    if plainer > plain:
+        apart, first, fact = ~apart, other, others
     culprits = [f"{name}[{names[i]}]" for i in np.flatnonzero(apart)]
     neighbour = names[min(np.flatnonzero(~apart), key=lambda i: abs(i - first))]
     return (

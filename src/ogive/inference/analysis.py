@@ -166,7 +166,7 @@ class Single(Analysis[F]):
         # A coefficient is defined despite the full sample's collinearity, but not despite a replicate's own.
         rows = np.full((len(self._refits), len(J)), np.nan)
         for row, refit in zip(rows, self._refits):
-            if refit is not None and (quantity.own or quantity.replay):
+            if refit is not None and (quantity.own or quantity.replay or fit.curved):
                 row[:] = self.quantity(tool, refit).values - quantity.values
             elif refit is not None:
                 row[:] = np.where(

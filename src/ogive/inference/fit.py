@@ -33,6 +33,8 @@ class Fit(ABC):
     least_squares = False
     # The column whose groups are the independent units, where rows are not.
     grouped_by: str | None = None
+    # Its parameters move far from straight lines between replicates, so tools are run afresh on each.
+    curved = False
 
     @abstractmethod
     def scores(self, block: Block) -> RowVectors:
@@ -93,6 +95,11 @@ class Fit(ABC):
 
     def model_df(self, jacobian: Matrix) -> Vector | float:
         """The degrees of freedom of t for model-based errors of these combinations; infinite for z."""
+        return self.df_error
+
+    @property
+    def df_error(self) -> float:
+        """The same for errors that take the rows as independent, whatever is estimated."""
         return self.df_resid if self.least_squares else np.inf
 
     def leverage(self, block: Block) -> Vector:

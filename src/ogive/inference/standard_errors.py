@@ -80,10 +80,9 @@ def choose_errors(
         )
         return StandardErrors(kind, resampled.df or np.inf, description, cluster, replicates=resampled)
     if kind == "model":
-        df = fit.df_resid if fit.least_squares else np.inf
-        return StandardErrors(kind, df, "Model-based standard errors.", cluster)
+        return StandardErrors(kind, fit.df_error, "Model-based standard errors.", cluster)
     useful, n, df_resid = fit.informative(cluster)
-    df = np.inf if not fit.least_squares else useful - 1 if cluster else fit.df_resid
+    df = fit.df_error if not cluster else useful - 1 if fit.least_squares else np.inf
     if kind in ("hc0", "hc2", "hc3"):
         factor = (units - 1) / units
     else:

@@ -22,6 +22,7 @@ class Plan:
     needs: Needs
     learn: Callable[[Sample], Likelihood]
     where: pl.Expr | None = None  # the rows that it is about, if not all
+    fit: type[RowwiseFit] = RowwiseFit  # where the rows are independent and nothing is penalised
 
 
 def fit_plan(request: Request, plan: Plan) -> ModelFit:
@@ -29,4 +30,4 @@ def fit_plan(request: Request, plan: Plan) -> ModelFit:
         raise UnsupportedError("absorb= is not available for this model.")
     request.refuse_random_effects("This model")
     sample = request.sample(plan.needs, where=plan.where)
-    return RowwiseFit(sample, plan.learn(sample)).solved()
+    return plan.fit(sample, plan.learn(sample)).solved()

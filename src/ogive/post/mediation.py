@@ -79,6 +79,11 @@ def _paths(fit: ModelFit, j: int, keys: Sequence[str], mediators: Sequence[str])
     columns = [i for own in each.values() for i in own]
     if not key or not columns:
         return None
+    if coding.formula.elsewhere:
+        raise UnsupportedError(
+            "Some terms have one coefficient and others one for each cut, so no equation holds all that the "
+            "mediators must be regressed on. Fit the model with nonparallel=True, or without nonparallel=."
+        )
     others = [i for i in range(len(coding.names)) if i not in columns]
     gram, E = mean_gram(coding, fit.sample, predictor.equation.bears_on), coding.E
     root = cholesky_in_order(gram, np.maximum(1e-10 * np.diag(gram), 1e-14))[0]
