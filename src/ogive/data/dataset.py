@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 import polars as pl
 
-from ogive.data import computing, inventory, joining, labelling, recoding, reshaping, selecting
+from ogive.data import computing, inventory, joining, labelling, person_period, recoding, reshaping, selecting
 from ogive.data.columns import Unsettled, check_known
 from ogive.data.describing import Describing
 from ogive.data.files import writing
@@ -27,7 +27,7 @@ T = TypeVar("T")
 STEPS = (
     *("filter", "complete", "with_columns", "select", "drop", "rename"),
     *("label", "order", "categorical", "numeric", "set_missing", "keep_codes"),
-    *("recode", "cut", "join", "lag", "to_long", "to_wide", "collapse"),
+    *("recode", "cut", "join", "lag", "to_long", "to_wide", "person_period", "collapse"),
     *("survey", "replicate", "poststratify", "rake"),
 )
 
@@ -71,6 +71,7 @@ class Data(Describing):
     lag = joining.lag
     to_long = reshaping.to_long
     to_wide = reshaping.to_wide
+    person_period = person_period.person_period
     collapse = reshaping.collapse
     codebook = inventory.codebook
     describe = inventory.describe

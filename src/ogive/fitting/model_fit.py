@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from ogive.inference.scales import SCALES
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.tables.labels import TermLabel
 from ogive.variables.block import Block
+
+if TYPE_CHECKING:
+    from ogive.fitting.durations.partial import Partial
 
 # Statistics that are computed together, and only when one of them is asked for.
 Measures: TypeAlias = Mapping[tuple[str, ...], Callable[[], Sequence[float | None]]]
@@ -58,6 +61,7 @@ class ModelFit(Fit):
     binary = False
     log_odds = False  # its main coefficients are log odds
     latent_variance: float | None = None
+    risk_sets: Partial | None = None  # of a model that multiplies a free baseline hazard
     at_edge: frozenset[int] = frozenset()  # the predictors whose best value is at the end of their range
 
     @property

@@ -2,7 +2,9 @@
 
 from ogive.fitting.request import MixedOptions, Options, PanelOptions
 from ogive.models.counts import negbin, poisson
+from ogive.models.durations import cox, survreg
 from ogive.models.joint import joint
+from ogive.models.kaplan_meier import kaplan_meier
 from ogive.models.model import Model
 from ogive.models.nominal import mlogit, nested_logit
 from ogive.models.ordered import ologit, oprobit
@@ -15,8 +17,10 @@ __all__ = [
     "Options",
     "PanelOptions",
     "cloglog",
+    "cox",
     "glm",
     "joint",
+    "kaplan_meier",
     "logit",
     "mlogit",
     "negbin",
@@ -27,4 +31,5 @@ __all__ = [
     "poisson",
     "probit",
     "regress",
+    "survreg",
 ]

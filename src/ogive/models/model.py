@@ -22,7 +22,9 @@ from ogive.post import (
     assumptions,
     classification,
     coefficients,
+    diagnose,
     enumeration,
+    hazards,
     khb,
     margins,
     predict,
@@ -63,6 +65,9 @@ class Model:
     report = report.report
     influence = residuals.influence
     residuals = residuals.residuals
+    diagnose = diagnose.diagnose
+    baseline = hazards.baseline
+    proportional_hazards = hazards.proportional_hazards
     vif = assumptions.vif
     breusch_pagan = assumptions.breusch_pagan
     hosmer_lemeshow = classification.hosmer_lemeshow
@@ -102,7 +107,7 @@ def fit_model(
 ) -> Model:
     """Fit to the data, or to each of its imputations, and choose the errors. `rows` keeps only some rows."""
     parsed, whole = formula if isinstance(formula, Formula) else parse_formula(formula), as_data(data)
-    chosen = _checked(options, takes, parsed, whole)
+    chosen = checked_options(options, takes, parsed, whole)
     wanted = iter(rows or ())
 
     def one(completed: Data, like: Sample | None) -> Single[ModelFit]:
@@ -120,7 +125,9 @@ def fit_model(
         return Model(analyse(whole, one), estimator, parsed, whole, chosen, takes)
 
 
-def _checked(options: Mapping[str, Any], takes: type[Any], formula: Formula, data: Data) -> PanelOptions:
+def checked_options(
+    options: Mapping[str, Any], takes: type[Any], formula: Formula, data: Data
+) -> PanelOptions:
     known = takes.__annotations__
     for name, value in options.items():
         if name not in known:

@@ -63,6 +63,9 @@ class Kinds:
     fit: ModelFit
     seed: int = DEFAULT_SEED
 
+    def __post_init__(self) -> None:
+        self.fit.dispersion  # noqa: B018  (it takes a pass over the rows, which a function of a block cannot make)
+
     @cached_property
     def response(self) -> Response | None:
         """The default prediction, if it is the expectation of something observed."""
@@ -262,14 +265,14 @@ def influence_of(fit: ModelFit, changes: Matrix | None = None) -> Callable[[Bloc
     The distance is that of one Newton step from the fit without the row, or without its whole group
     where the groups are the independent units.
     """
-    kinds, sample, group = Kinds(fit), fit.sample, fit.grouped_by
+    kinds, sample, group, scores = Kinds(fit), fit.sample, fit.grouped_by, fit.scores
     hat = None if group else leverage_of(fit)
     through = np.zeros((0, len(fit.params))) if changes is None else changes @ fit.bread
     size = sample.blocks.sum(lambda block: hat(block) @ block.copies) if hat else fit.rank
     metric = fit.bread * sample.scale / (fit.dispersion * max(size, 1))
     if group:
         totals = unit_totals(
-            sample.blocks, fit.scores, lambda b: b.columns.codes[group], len(sample.levels[group])
+            sample.blocks, scores, lambda b: b.columns.codes[group], len(sample.levels[group])
         )
         distances = np.einsum("gj,gj->g", totals @ metric, totals)
         table = np.vstack([distances * np.nan, distances, through @ totals.T])
@@ -284,9 +287,9 @@ def influence_of(fit: ModelFit, changes: Matrix | None = None) -> Callable[[Bloc
             weighted = pearson.values(block)[0] ** 2 * w * sample.scale / precision(fit, block)
             distance = weighted * h / (remainder(h) ** 2 * fit.dispersion * size)
         else:
-            distance = fit.scores(block).quadratic(metric) * step**2
-        scores = fit.scores(block) if len(through) else None
-        return np.array([h, distance, *(scores.dot(row) * step for row in through if scores)])
+            distance = scores(block).quadratic(metric) * step**2
+        moved = scores(block) if len(through) else None
+        return np.array([h, distance, *(moved.dot(row) * step for row in through if moved)])
 
     return one
 

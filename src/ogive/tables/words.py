@@ -24,6 +24,8 @@ HEADINGS = {
     "n_clusters": "Clusters",
     "n_groups": "Groups",
     "n_events": "Events",
+    "n_at_risk": "At risk",
+    "n_censored": "Censored",
     "n_strata": "Strata",
     "n_psu": "PSUs",
     "df_model": "Model df",

@@ -5,7 +5,7 @@ from inspect import signature
 from typing import Any
 
 from ogive.errors import DataError, UnsupportedError, suggestion
-from ogive.tables.plots import dots, margins, paths, style
+from ogive.tables.plots import dots, margins, paths, style, survival
 from ogive.tables.table import Table
 
 _PICTURES: Mapping[str, Callable[..., Any]] = {
@@ -14,6 +14,7 @@ _PICTURES: Mapping[str, Callable[..., Any]] = {
     "comparison": dots.comparison,
     "margins": margins.margins,
     "paths": paths.paths,
+    "survival": survival.survival,
 }
 
 
