@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import combinations_with_replacement, pairwise
+from operator import add
 
 import numpy as np
 
 from ogive.families.categorical import Categorical
-from ogive.families.family import Wording
+from ogive.families.family import Family, Prediction, Wording
+from ogive.families.glm import Binomial
 from ogive.families.intervals import Between, logistic_between, normal_between
 from ogive.families.links import LINKS
 from ogive.numerics.arrays import Codes, Matrix, Vector
@@ -84,3 +87,55 @@ class Ordered(Categorical):
         shares = np.maximum(means, 1e-10)
         cuts = [self.link.predictor(share) for share in np.cumsum(shares)[:-1] / shares.sum()]
         return [0.0] * (1 + self.nonparallel * len(cuts) + self.scaled) + cuts
+
+
+class SeparateCuts(Family):
+    """A binary model of y > j for each cut j, fitted as if they were independent.
+
+    The first predictor is that of the cut `common`. The rest are what each of the other cuts adds to it.
+    """
+
+    wording = Wording("Binary models at each cut")
+
+    def __init__(self, link: str, cuts: int, common: int) -> None:
+        self.binary_model, self.common = Binomial(link), common
+        self.others = [j for j in range(cuts) if j != common]
+        self.cuts = np.array([common, *self.others])
+
+    def _each(self, eta: Sequence[Jet]) -> list[Jet]:
+        return [eta[0], *(eta[0] + more for more in eta[1:])]
+
+    def moments(self, y: Matrix) -> Matrix:
+        found: Matrix = (y[0] > self.cuts[:, None]).astype(float)
+        return found
+
+    def loglik(self, y: Matrix, eta: Sequence[Jet]) -> Jet:
+        parts = zip(self.moments(y), self._each(eta))
+        return reduce(add, (self.binary_model.loglik(above[None], [own]) for above, own in parts))
+
+    def covariance(self, eta: Sequence[Value]) -> dict[tuple[int, int], Value]:
+        """Of a row's scores, if each binary model is true."""
+        link, own = (
+            self.binary_model.link,
+            [Jet.variables([j.value], 1)[0] for j in self._each(Jet.variables(eta, 0))],
+        )
+        above, below = [link.log_mean(x) for x in own], [link.log_complement(x) for x in own]
+        # A score is (y - p) times this, and y > j implies y > k for every lower cut k.
+        gain = [a.gradient[0] - b.gradient[0] for a, b in zip(above, below)]
+        p, q = ([np.exp(jet.value) * g for jet, g in zip(side, gain)] for side in (above, below))
+        count = len(own)
+        pairs = {
+            (j, k): p[j] * q[k] if self.cuts[j] > self.cuts[k] else p[k] * q[j]
+            for j, k in combinations_with_replacement(range(count), 2)
+        }
+        # The common predictor's score is the sum of them all.
+        totals = [sum(pairs[min(j, k), max(j, k)] for j in range(count)) for k in range(count)]
+        return pairs | {(0, k): total for k, total in enumerate(totals)} | {(0, 0): sum(totals)}
+
+    def start(self, means: Vector) -> Sequence[float]:
+        first, *rest = (self.binary_model.start(means[j : j + 1])[0] for j in range(len(means)))
+        return [first, *(each - first for each in rest)]
+
+    @property
+    def predictions(self) -> Mapping[str, Prediction]:
+        return {}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from ogive.errors import DataError, FormulaError, listed
@@ -10,7 +12,7 @@ from ogive.formula.needs import Described, Needs
 from ogive.formula.syntax import Node
 from ogive.formula.terms import atom_name
 from ogive.inference.sample import Sample
-from ogive.numerics.arrays import Matrix, sum_by
+from ogive.numerics.arrays import Mask, Matrix, sum_by
 from ogive.variables.levels import Levels
 
 
@@ -44,7 +46,12 @@ def categories(node: Node, sample: Sample, most: int) -> tuple[Outcome, Levels]:
         levels.variable.title,
         lambda columns: columns.codes[name].astype(float)[None],
         lambda value: repr(names[int(value)]),
+        kinds={f"{name} = {text!r}": partial(_is, j) for j, text in enumerate(names)},
     ), levels
+
+
+def _is(position: int, y: Matrix) -> Mask:
+    return np.asarray(y[0] == position)
 
 
 def crossed(sample: Sample, factor: str, outcome: str) -> Matrix:

@@ -280,6 +280,13 @@ class ModelFit(Fit):
         """How many more parameters it has in effect than a fit that nests in it."""
         return len(nesting.constraints)
 
+    def separate_cuts(self) -> ModelFit:
+        """A binary model at each cut of an ordered outcome. Its equations that are not main hold differences."""
+        raise UnsupportedError(
+            "Brant's test compares independent rows' binary models at each cut of an ordered outcome, so it "
+            "follows ologit or oprobit without random effects. For dependent rows use cluster= there."
+        )
+
     def _no_likelihood(self) -> UnsupportedError:
         return UnsupportedError(
             f"{self.wording.model} maximises no likelihood, so it has no likelihood-ratio test. Use a Wald test."

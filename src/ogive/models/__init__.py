@@ -5,6 +5,7 @@ from ogive.models.counts import negbin, poisson
 from ogive.models.durations import cox, survreg
 from ogive.models.joint import joint
 from ogive.models.kaplan_meier import kaplan_meier
+from ogive.models.limited import heckman, intreg, tobit, truncreg, twopart
 from ogive.models.model import Model
 from ogive.models.nominal import mlogit, nested_logit
 from ogive.models.ordered import ologit, oprobit
@@ -19,6 +20,8 @@ __all__ = [
     "cloglog",
     "cox",
     "glm",
+    "heckman",
+    "intreg",
     "joint",
     "kaplan_meier",
     "logit",
@@ -32,4 +35,7 @@ __all__ = [
     "probit",
     "regress",
     "survreg",
+    "tobit",
+    "truncreg",
+    "twopart",
 ]

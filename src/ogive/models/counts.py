@@ -17,7 +17,8 @@ from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.outcome import Outcome, amount, amount_needs
 from ogive.fitting.predictors import Equation, ancillary
 from ogive.fitting.request import MixedOptions, PanelOptions, Request
-from ogive.fitting.rowwise import Likelihood
+from ogive.fitting.rowwise import Likelihood, RowwiseFit
+from ogive.fitting.searched import SearchedFit
 from ogive.formula.needs import formula_needs
 from ogive.inference.sample import Sample
 from ogive.models.estimators import Plan, fit_plan
@@ -67,6 +68,9 @@ class Counts:
             y, family, notes = amount(request.outcome, sample, 0.0), self.family, []
             main = Equation("main", request.formula, offset=request.offset(self.exposure))
             self._check(y, sample)
+            if self.wrapped:
+                y = replace(y, kinds={f"{y.name} = 0": lambda y: y[0] == 0} if zeros else {})
+                y = replace(y, kinds={**y.kinds, f"{y.name} above 1": lambda y: y[0] > 1})
             if self.truncated:
                 family = Truncated(family)
             elif self.hurdle is not None:
@@ -79,7 +83,7 @@ class Counts:
                 family, notes = Inflated(family), ["The inflate equation is for the log odds of a sure zero."]
             return Likelihood(family, y, [main, *zeros, *self.ancillaries], notes)
 
-        return fit_plan(request, Plan(needs, learn))
+        return fit_plan(request, Plan(needs, learn, fit=RowwiseFit if self.inflate is None else SearchedFit))
 
     def _check(self, outcome: Outcome, sample: Sample) -> None:
         name, wrapped = outcome.name, self.wrapped

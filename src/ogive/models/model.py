@@ -20,6 +20,7 @@ from ogive.inference.sample import Sample
 from ogive.inference.standard_errors import choose_errors
 from ogive.post import (
     assumptions,
+    brant,
     classification,
     coefficients,
     diagnose,
@@ -68,6 +69,7 @@ class Model:
     diagnose = diagnose.diagnose
     baseline = hazards.baseline
     proportional_hazards = hazards.proportional_hazards
+    brant = brant.brant
     vif = assumptions.vif
     breusch_pagan = assumptions.breusch_pagan
     hosmer_lemeshow = classification.hosmer_lemeshow

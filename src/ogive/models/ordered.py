@@ -14,6 +14,7 @@ from ogive.errors import DataError, FormulaError, SeparationError, listed, sugge
 from ogive.families.ordered import Ordered
 from ogive.fitting.categories import categories, category_needs, crossed
 from ogive.fitting.model_fit import ModelFit
+from ogive.fitting.ordered import OrderedFit, ScaledFit
 from ogive.fitting.predictors import Equation, ancillary
 from ogive.fitting.request import MixedOptions, Request
 from ogive.fitting.rowwise import Likelihood
@@ -59,7 +60,7 @@ class Cumulative:
             family = Ordered(self.link, levels.names, nonparallel=bool(free), scaled=bool(spread))
             return Likelihood(family, outcome, equations)
 
-        return fit_plan(request, Plan(needs, learn))
+        return fit_plan(request, Plan(needs, learn, fit=ScaledFit if spread else OrderedFit))
 
     def _free_terms(self, request: Request) -> tuple[Term, ...]:
         """A name is that of a term, or of a variable, which stands for its main effects."""
