@@ -1,0 +1,1 @@
+"""Multiple imputation: making completed data sets, and taking those made elsewhere."""
