@@ -6,9 +6,10 @@ from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeAlias
 
 import numpy as np
+import polars as pl
 
 from ogive.errors import DataError, UnsupportedError, check_choice, listed
 from ogive.families.family import Wording
@@ -50,6 +51,21 @@ class Term:
         return [name for name, label in self.labels.items() if not label.reference]
 
 
+class RandomEffects(Protocol):
+    """What a model with random effects declares about them: see fitting/mixed/variances.py."""
+
+    @property
+    def has_slopes(self) -> bool: ...
+
+    def components(self) -> Quantity: ...
+
+    def intraclass(self) -> Quantity: ...
+
+    def effects(self) -> pl.DataFrame: ...
+
+    def covariances(self) -> dict[tuple[Hashable, frozenset[str]], Vector]: ...
+
+
 class ModelFit(Fit):
     """The defaults suit a model whose parameters are those of its linear predictors."""
 
@@ -62,6 +78,7 @@ class ModelFit(Fit):
     log_odds = False  # its main coefficients are log odds
     latent_variance: float | None = None
     risk_sets: Partial | None = None  # of a model that multiplies a free baseline hazard
+    random: RandomEffects | None = None
     at_edge: frozenset[int] = frozenset()  # the predictors whose best value is at the end of their range
 
     @property
@@ -217,6 +234,7 @@ class ModelFit(Fit):
 
     has_criterion = False
     has_likelihood = False  # a quasi-likelihood has only the criterion
+    has_pseudo_r2 = True  # given a likelihood, and unless it is fitted by least squares
     sums_squares = False  # the criterion is minus half the residual sum of squares
 
     @property

@@ -114,6 +114,10 @@ class Request:
             raise FormulaError(
                 f"{model} takes no (... | group) terms. For dependence within groups use cluster=."
             )
+        for name in self.options.keys() & (
+            MixedOptions.__annotations__.keys() - Options.__annotations__.keys()
+        ):
+            raise DataError(f"{name}= is for random effects, and the formula has no (... | group) term.")
 
     def fetch(self, *formulas: Formula) -> None:
         """Ask for every column that may be needed at once, so that a wide file is read only once."""

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from ogive.errors import UnsupportedError
+from ogive.fitting.mixed.building import fit_mixed
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.request import Request
 from ogive.fitting.rowwise import Likelihood, RowwiseFit
 from ogive.formula.needs import Needs
+from ogive.formula.terms import RandomTerm
 from ogive.inference.sample import Sample
 
 
@@ -23,9 +25,13 @@ class Plan:
     learn: Callable[[Sample], Likelihood]
     where: pl.Expr | None = None  # the rows that it is about, if not all
     fit: type[RowwiseFit] = RowwiseFit  # where the rows are independent and nothing is penalised
+    spread: Sequence[RandomTerm] = ()  # the random terms of an ordered model's scale
+    precision: bool = False  # its weights are inverse variances
 
 
 def fit_plan(request: Request, plan: Plan) -> ModelFit:
+    if request.formula.random or plan.spread:
+        return fit_mixed(request, plan.needs, plan.learn, plan.where, plan.spread, plan.precision)
     if request.options.get("absorb"):
         raise UnsupportedError("absorb= is not available for this model.")
     request.refuse_random_effects("This model")

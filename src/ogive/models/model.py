@@ -28,6 +28,7 @@ from ogive.post import (
     hazards,
     khb,
     margins,
+    multilevel,
     predict,
     report,
     residuals,
@@ -64,6 +65,9 @@ class Model:
     khb = khb.khb
     predict = predict.predict
     report = report.report
+    variance_components = multilevel.variance_components
+    icc = multilevel.icc
+    random_effects = multilevel.random_effects
     influence = residuals.influence
     residuals = residuals.residuals
     diagnose = diagnose.diagnose
@@ -135,8 +139,6 @@ def checked_options(
         if name not in known:
             raise DataError(f"This model has no option {name}=. {suggestion(name, known)}")
         if name not in Options.__annotations__:
-            if name != "absorb" and value is not None and not formula.random:
-                raise DataError(f"{name}= is for random effects, and the formula has no (... | group) term.")
             continue
         kind = int if name in ("reps", "seed") else str
         if value is not None and (not isinstance(value, kind) or (isinstance(value, int) and value < 0)):

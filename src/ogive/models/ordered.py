@@ -60,7 +60,8 @@ class Cumulative:
             family = Ordered(self.link, levels.names, nonparallel=bool(free), scaled=bool(spread))
             return Likelihood(family, outcome, equations)
 
-        return fit_plan(request, Plan(needs, learn, fit=ScaledFit if spread else OrderedFit))
+        plan = Plan(needs, learn, fit=ScaledFit if spread else OrderedFit)
+        return fit_plan(request, replace(plan, spread=spread.random) if spread else plan)
 
     def _free_terms(self, request: Request) -> tuple[Term, ...]:
         """A name is that of a term, or of a variable, which stands for its main effects."""

@@ -65,7 +65,7 @@ def regress(
                 "precision= cannot go with sampling weights or a design, whose errors need no help."
             )
         request = replace(request, options=request.options | {"weights": precision})
-        fit = fit_plan(request, glm_plan(request, Gaussian(least_squares=True)))
+        fit = fit_plan(request, replace(glm_plan(request, Gaussian(least_squares=True)), precision=True))
         usual = fit.usual_errors if request.options.get("cluster") else "model"
         return fit.changed(usual_errors=usual, precision_weights=True)
 

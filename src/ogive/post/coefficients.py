@@ -15,6 +15,7 @@ from ogive.inference.fit import Quantity
 from ogive.inference.hypotheses import squeezed
 from ogive.inference.inferred import Inferred
 from ogive.post.analysed import Analysed, estimates, term_labels
+from ogive.post.multilevel import variance_components
 from ogive.tables.labels import Labels
 from ogive.tables.table import Table
 
@@ -70,6 +71,7 @@ def coef(
         notes=notes,
         across=_across(inferred, fit),
         picture="ratios" if exp else "coefficients",
+        parts={"variance_components": variance_components(model, level=level)} if fit.random else {},
     )
     if not exp:
         return table

@@ -105,7 +105,7 @@ def _measures(member: Single[ModelFit]) -> Measures:
         found["bic",] = lambda: [-2 * fit.loglik + fit.rank * np.log(n)]
         if not is_pseudo_likelihood(member):
             found["lr_chi2",] = lambda: [gain()]
-        if not fit.least_squares:
+        if fit.has_pseudo_r2 and not fit.least_squares:
             found[PSEUDO] = lambda: _pseudo(null() + gain() / 2, null(), fit.rank, n)
     if fit.latent_variance is not None:
         found["r2_mckelvey_zavoina",] = lambda: [1 - (fit.latent_variance or 0.0) / fit.outcome_sd() ** 2]

@@ -38,6 +38,8 @@ HEADINGS = {
     "lr_chi2": "Likelihood-ratio χ²",
     "r2": "R²",
     "r2_adjusted": "Adjusted R²",
+    "r2_marginal": "R² of the fixed terms",
+    "r2_conditional": "R² with the random effects",
     "r2_within": "Within R²",
     "rmse": "Root MSE",
     "f": "F",

@@ -64,7 +64,7 @@ def compare(
     note = [
         f"All are fitted to the same rows, which leaves out up to {lost:,.0f} that a model could use."
     ] * (lost > 0)
-    return replace(table, parts={"tests": tests}, notes=[*note, *table.notes])
+    return replace(table, parts={**table.parts, "tests": tests}, notes=[*note, *table.notes])
 
 
 def _comparable(model: Model, among: Sequence[Model]) -> Model:

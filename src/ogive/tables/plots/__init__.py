@@ -5,7 +5,7 @@ from inspect import signature
 from typing import Any
 
 from ogive.errors import DataError, UnsupportedError, suggestion
-from ogive.tables.plots import dots, margins, paths, style, survival
+from ogive.tables.plots import caterpillar, dots, margins, paths, style, survival
 from ogive.tables.table import Table
 
 _PICTURES: Mapping[str, Callable[..., Any]] = {
@@ -13,6 +13,7 @@ _PICTURES: Mapping[str, Callable[..., Any]] = {
     "ratios": dots.ratios,
     "comparison": dots.comparison,
     "margins": margins.margins,
+    "caterpillar": caterpillar.caterpillar,
     "paths": paths.paths,
     "survival": survival.survival,
 }
