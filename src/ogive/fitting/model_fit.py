@@ -21,12 +21,14 @@ from ogive.formula.atoms import Factor
 from ogive.formula.needs import Needs, union
 from ogive.inference.fit import Fit, Quantity
 from ogive.inference.scales import SCALES
+from ogive.inference.standard_errors import StandardErrors
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.tables.labels import TermLabel
 from ogive.variables.block import Block
 
 if TYPE_CHECKING:
     from ogive.fitting.durations.partial import Partial
+    from ogive.fitting.tables.solution import Solution
 
 # Statistics that are computed together, and only when one of them is asked for.
 Measures: TypeAlias = Mapping[tuple[str, ...], Callable[[], Sequence[float | None]]]
@@ -170,6 +172,12 @@ class ModelFit(Fit):
         return next((f for f in used if f.name == name), Factor(name, self.sample.levels[name]))
 
     usual_change: str | None = None  # the `change` of a number's effect, where predictions have no slopes
+    without_effects: str | None = None  # why setting a variable to a value means nothing, and what to use
+
+    def check_effects(self) -> None:
+        if self.without_effects:
+            raise UnsupportedError(self.without_effects)
+
     response_options: tuple[str, ...] = ()  # that `predicted` takes
     needs_options = False  # its default prediction cannot do without one of them
 
@@ -260,6 +268,24 @@ class ModelFit(Fit):
     def measures(self) -> Measures:
         """Statistics of its own, which add to the general ones or replace them."""
         return {}
+
+    headline: Sequence[str] = ()  # the statistics by which it is judged, if they are not the usual ones
+    without_statistics: Sequence[str] = ()  # general ones that mean nothing for it
+    unlisted: Sequence[int] = ()  # parameters that are no coefficients, but count as slopes do in AIC
+    tests_fit = False  # it has `lack_of_fit`
+
+    @property
+    def table(self) -> Solution | None:
+        """The fitted table, if it is a model of one."""
+        return None
+
+    def lack_of_fit(self, errors: StandardErrors) -> dict[str, Any]:
+        """Its test against the saturated model."""
+        raise NotImplementedError
+
+    def implied(self, constraints: Matrix) -> Matrix:
+        """The constraints, and one on each parameter that has no part to play under them."""
+        return constraints
 
     def restricted(self, constraints: Matrix) -> Self:
         """The best fit for which `constraints @ params` is zero."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ogive.fitting.predictors import Predictor, Predictors
 from ogive.inference.sample import Sample
-from ogive.numerics.arrays import Matrix
+from ogive.numerics.arrays import Matrix, Vector
 from ogive.variables.block import Block
 
 
@@ -14,6 +14,9 @@ from ogive.variables.block import Block
 class Nesting:
     constraints: Matrix  # a row for each combination of the larger model's parameters that the smaller fixes
     edge: bool = False  # one of them is fixed at the end of its range, as a variance is at zero
+    origin: Vector | float = (
+        0.0  # the smaller model in the larger's parameters, where constraints are tangents
+    )
 
 
 def nested_predictors(large: Predictors, small: Predictors, sample: Sample, its: Sample) -> Matrix | None:

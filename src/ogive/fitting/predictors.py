@@ -178,9 +178,10 @@ class Predictors:
             if a.coding.width == b.coding.width == 1:
                 total[a.start, b.start] = total[b.start, a.start] = -v.sum()
             else:
-                total[a.span, b.span] = block = -self.matrix(columns, j).cross(self.matrix(columns, k), v)
+                block = self.matrix(columns, j).cross(self.matrix(columns, k), v)
+                total[a.span, b.span] -= block  # added up, since two predictors may share parameters
                 if j != k:
-                    total[b.span, a.span] = block.T
+                    total[b.span, a.span] -= block.T
         return total
 
 

@@ -33,7 +33,7 @@ def explain_separation(fit: ModelFit, outcome: Outcome, direction: Vector, or_el
     moved = [entry for entry in moved if entry[0] > 0.05 * moved[0][0]]
     equations = list(dict.fromkeys(entry[3] for entry in moved))
     where = "" if equations == ["main"] else f" (equation {listed(map(repr, equations))})"
-    if all(term.factor for _, term, _, _ in moved):
+    if all(term.factor and term.factor.name in fit.sample.levels for _, term, _, _ in moved):
         return _categories(fit, outcome, moved[0][1], moved[0][2], where, or_else)
     names = []
     for _, term, move, _ in moved:

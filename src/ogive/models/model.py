@@ -36,6 +36,7 @@ from ogive.post import (
     testing,
 )
 from ogive.sources.threads import single_blas_thread
+from ogive.tables.table import Table
 
 Estimator = Callable[[Request], ModelFit]
 
@@ -97,10 +98,15 @@ class Model:
         return [member.fit.sample.row_numbers() for member in self.analysis.members]
 
     def __repr__(self) -> str:
-        return repr(self.coef())
+        return repr(self._printed())
 
     def _repr_html_(self) -> str:
-        return self.coef()._repr_html_()
+        return self._printed()._repr_html_()
+
+    def _printed(self) -> Table:
+        table = self.coef()
+        headline = {name: self.stats[name] for name in self.analysis.fit.headline if name in self.stats}
+        return replace(table, stats={**table.stats, **headline}) if headline else table
 
 
 def fit_model(

@@ -49,6 +49,7 @@ def khb(
         **options: For `ape=True`: `predict=`, and the model's own.
     """
     analysis, fit, keys = model.analysis, model.analysis.fit, names(key)
+    fit.check_effects()
     sets = (
         {k: names(v) for k, v in mediators.items()}
         if isinstance(mediators, Mapping)

@@ -23,6 +23,7 @@ _AT_MEANS = "Other variables are held at their means, or at their proportions if
 
 
 def is_unconditional(model: Analysed, unconditional: bool | None, means: bool = False) -> bool:
+    model.analysis.fit.check_effects()
     if means and unconditional:
         raise UnsupportedError(
             "means=True holds the covariates fixed, so it cannot go with unconditional=True."

@@ -21,7 +21,9 @@ def orthonormal(constraints: Matrix) -> Matrix:
     return gram_schmidt_in_order(constraints.T, 1e-13 * np.linalg.norm(constraints, axis=1))[0].T
 
 
-def design_effects(member: Single[ModelFit], constraints: Matrix) -> tuple[Vector, float]:
+def design_effects(
+    member: Single[ModelFit], constraints: Matrix, origin: Vector | float = 0.0
+) -> tuple[Vector, float]:
     """The eigenvalues of a block's covariance over its inverse information; and its Wald chi-squared."""
     fit, L = member.fit, orthonormal(constraints)
     spread, axes = np.linalg.eigh(L @ fit.bread @ L.T / fit.sample.scale)
@@ -29,7 +31,7 @@ def design_effects(member: Single[ModelFit], constraints: Matrix) -> tuple[Vecto
     L = (axes[:, firm] / np.sqrt(spread[firm])).T @ L
     effects, axes = np.linalg.eigh(L @ member.covariance @ L.T)
     full = effects.min(initial=1) > 1e-10 * effects.max(initial=0)
-    return effects, float(np.sum((axes.T @ L @ fit.params) ** 2 / effects)) if full else np.nan
+    return effects, float(np.sum((axes.T @ L @ (fit.params - origin)) ** 2 / effects)) if full else np.nan
 
 
 def likelihood_ratio(member: Single[ModelFit], smaller: ModelFit, nesting: Nesting) -> dict[str, Any]:
@@ -75,5 +77,5 @@ def restriction_test(member: Single[ModelFit], constraints: Matrix) -> dict[str,
         member = Single(fit, member.errors)
     if not np.isfinite(constraints).all():
         raise UnsupportedError("A parameter at the edge of its range cannot be tested so. Use og.compare().")
-    L = orthonormal(constraints)
+    L = orthonormal(fit.implied(constraints))
     return likelihood_ratio(member, fit.restricted(L), Nesting(L))

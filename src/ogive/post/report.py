@@ -66,7 +66,9 @@ def report(
             rows.setdefault(key, {"equation": key[0], "term": key[1]})
             rows[key] |= {new: row[old] for old, new in _EFFECT.items()}
     frame = pl.DataFrame(list(rows.values()), infer_schema_length=None)
-    stats = {name: model.stats[name] for name in (*fit.counts, *_FIT) if name in model.stats}
+    stats = {
+        name: model.stats[name] for name in (*fit.counts, *(fit.headline or _FIT)) if name in model.stats
+    }
     headings = {"effect": "Average effect" if effects == "average" else "Effect at means"}
     headings["effect_low"] = f"{100 * level:g}% CI of effect"
     return Table(

@@ -14,7 +14,7 @@ from ogive.fitting.model_fit import Measures, ModelFit
 from ogive.inference.analysis import Single
 from ogive.post.analysed import Analysed, notes_of
 from ogive.post.classification import classification
-from ogive.post.ratio import design_effects
+from ogive.post.ratio import design_effects, pooled_tests
 from ogive.post.testing import estimable_rows, main_slopes, wald
 from ogive.tables.table import Table
 
@@ -31,6 +31,10 @@ class Statistics(Mapping[str, Any]):
         fit = model.analysis.fit
         if (fit.least_squares or fit.sample.design) and fit.df_model:
             self._known["f"] = cache(lambda: _overall_f(model))
+        if fit.tests_fit:
+            self._known |= _by_name(_lack_of_fit(members))
+        for name in fit.without_statistics:
+            self._known.pop(name, None)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._known:
@@ -83,6 +87,19 @@ def _overall_f(model: Analysed) -> float | None:
     return stats.get("statistic") if "df_denominator" in stats else None
 
 
+def _lack_of_fit(members: Sequence[Single[ModelFit]]) -> Measures:
+    """The test against the saturated model. Its statistic is named only where it is not the deviance."""
+    errors = members[0].errors
+    names: tuple[str, ...] = ("statistic", "df") if len(members) > 1 or errors.kind != "model" else ()
+    names = (*names, *["df_denominator"] * (len(members) > 1 or bool(np.isfinite(errors.df))), "p_value")
+
+    def compute() -> Sequence[float | None]:
+        test = pooled_tests([member.fit.lack_of_fit(member.errors) for member in members])
+        return [test.get(name) for name in names]
+
+    return {names: compute}
+
+
 def is_pseudo_likelihood(member: Single[ModelFit]) -> bool:
     sample = member.fit.sample
     return member.errors.kind != "model" and bool(sample.design or sample.weights)
@@ -127,7 +144,8 @@ def aic(member: Single[ModelFit]) -> float:
     if not is_pseudo_likelihood(member):
         return -2 * fit.loglik + 2 * fit.rank
     rows = estimable_rows(fit, [term for term in fit.terms if term.role == "slope"])
-    effects = design_effects(member, fit.coefficients().jacobian[rows])[0]
+    slopes = np.r_[fit.coefficients().jacobian[rows], np.eye(len(fit.params))[list(fit.unlisted)]]
+    effects = design_effects(member, slopes)[0]
     return float(-2 * fit.loglik + 2 * effects.sum() / fit.likelihood_dispersion)
 
 

@@ -21,6 +21,7 @@ from ogive.tables.beside import side_by_side
 from ogive.tables.labels import Labels
 from ogive.tables.table import Table
 
+_SHARED = ("n", "loglik", "aic", "bic")  # that `.tests` has too
 _USUAL = ("n", "r2", "r2_mcfadden")
 
 
@@ -48,14 +49,15 @@ def compare(
     refitted = on_shared_rows(list(named.values()))
     fitted = dict(zip(map(str, named), [_comparable(model, refitted) for model in refitted]))
     known = {name: None for model in fitted.values() for name in model.stats}
-    wanted = [name for name in _USUAL if name in known] if stats is None else list(stats)
+    usual = dict.fromkeys([*_USUAL, *(name for m in refitted for name in m.analysis.fit.headline)])
+    wanted = [name for name in usual if name in known] if stats is None else list(stats)
     for name in wanted:
         if name not in known:
             raise DataError(f"No model has the statistic {name!r}. {suggestion(name, known)}")
     tests = _tests(fitted)
     tables = {
         heading: replace(
-            m.coef(exp), stats={k: row[k] if k in row else m.stats[k] for k in wanted if k in m.stats}
+            m.coef(exp), stats={k: row[k] if k in _SHARED else m.stats[k] for k in wanted if k in m.stats}
         )
         for (heading, m), row in zip(fitted.items(), tests.frame.iter_rows(named=True))
     }
@@ -93,7 +95,7 @@ def _design_bic(members: Sequence[Single[ModelFit]]) -> list[float]:
         return [np.nan] * len(members)
     found, n = [], largest.fit.sample.n
     for member, nesting in zip(members, filter(None, nestings)):
-        effects, wald = design_effects(largest, nesting.constraints)
+        effects, wald = design_effects(largest, nesting.constraints, nesting.origin)
         with np.errstate(all="ignore"):
             cost = np.log(effects / largest.fit.likelihood_dispersion).sum()
         found.append(-2 * largest.fit.loglik + member.fit.rank * np.log(n) + wald + cost)
@@ -102,9 +104,7 @@ def _design_bic(members: Sequence[Single[ModelFit]]) -> list[float]:
 
 def _tests(models: Mapping[str, Model]) -> Table:
     every, notes = list(models.values()), []
-    rows = [
-        {"model": k, **{s: m.stats.get(s) for s in ("n", "loglik", "aic", "bic")}} for k, m in models.items()
-    ]
+    rows = [{"model": k, **{s: m.stats.get(s) for s in _SHARED}} for k, m in models.items()]
     for row, before, after in zip(rows[1:], every, every[1:]):
         steps = [_step(*pair) for pair in zip(before.analysis.members, after.analysis.members)]
         if None in steps:
