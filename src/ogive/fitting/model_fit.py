@@ -310,12 +310,17 @@ class ModelFit(Fit):
         """The lineages that it becomes without its further equations; true if at the edge of their range."""
         return {}
 
+    @property
+    def nested_by(self) -> Predictors:
+        """The predictors whose columns decide what it nests in."""
+        return self.predictors
+
     def nesting(self, smaller: ModelFit) -> Nesting | None:
         """How another model of the same outcome on the same rows is a special case of this one, if it is."""
         edge = {self.lineage: False, **self.special_cases}.get(smaller.lineage)
         if edge is None or smaller.outcome_title != self.outcome_title:
             return None
-        constraints = nested_predictors(self.predictors, smaller.predictors, self.sample, smaller.sample)
+        constraints = nested_predictors(self.nested_by, smaller.nested_by, self.sample, smaller.sample)
         if constraints is None:
             return None
         return Nesting(np.pad(constraints, ((0, 0), (0, len(self.params) - constraints.shape[1]))), edge)

@@ -3,6 +3,7 @@
 from ogive.fitting.request import MixedOptions, Options, PanelOptions
 from ogive.models.counts import negbin, poisson
 from ogive.models.durations import cox, survreg
+from ogive.models.hierarchies import loglinear_models
 from ogive.models.joint import joint
 from ogive.models.kaplan_meier import kaplan_meier
 from ogive.models.limited import heckman, intreg, tobit, truncreg, twopart
@@ -10,6 +11,7 @@ from ogive.models.model import Model
 from ogive.models.nominal import mlogit, nested_logit
 from ogive.models.ordered import ologit, oprobit
 from ogive.models.regression import cloglog, glm, logit, probit, regress
+from ogive.models.tables import bradley_terry, diagonal_reference, loglinear
 from ogive.post.coefficients import odds_table
 
 __all__ = [
@@ -17,14 +19,18 @@ __all__ = [
     "Model",
     "Options",
     "PanelOptions",
+    "bradley_terry",
     "cloglog",
     "cox",
+    "diagonal_reference",
     "glm",
     "heckman",
     "intreg",
     "joint",
     "kaplan_meier",
     "logit",
+    "loglinear",
+    "loglinear_models",
     "mlogit",
     "negbin",
     "nested_logit",

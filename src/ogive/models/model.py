@@ -19,6 +19,7 @@ from ogive.inference.pooling import analyse
 from ogive.inference.sample import Sample
 from ogive.inference.standard_errors import choose_errors
 from ogive.post import (
+    associations,
     assumptions,
     brant,
     classification,
@@ -33,6 +34,7 @@ from ogive.post import (
     report,
     residuals,
     statistics,
+    tables,
     testing,
 )
 from ogive.sources.threads import single_blas_thread
@@ -75,6 +77,10 @@ class Model:
     baseline = hazards.baseline
     proportional_hazards = hazards.proportional_hazards
     brant = brant.brant
+    fitted = tables.fitted
+    odds_ratios = tables.odds_ratios
+    layers = associations.layers
+    scores = associations.scores
     vif = assumptions.vif
     breusch_pagan = assumptions.breusch_pagan
     hosmer_lemeshow = classification.hosmer_lemeshow
