@@ -11,6 +11,7 @@ import polars as pl
 
 from ogive.data.dataset import as_data
 from ogive.errors import DataError
+from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.request import Options
 from ogive.fitting.tables.spec import hierarchical
 from ogive.fitting.tables.table_fit import fit_table
@@ -86,7 +87,7 @@ def loglinear_models(
     rows, emptied = [], False
     with single_blas_thread():
         for margins in track(list(generating_classes(names)), "Models"):
-            formula, members = hierarchical(margins), []
+            formula, members = hierarchical(margins), list[Single[ModelFit]]()
             for member in saturated.analysis.members:
                 table = member.fit.table
                 assert table is not None
@@ -110,7 +111,7 @@ def loglinear_models(
         frame=frame,
         keys=["model"],
         stats=saturated.analysis.fit.counts,
-        title=f"Hierarchical log-linear models of {table.structure.cells.title(*names)}",
+        title=f"Hierarchical log-linear models of {' × '.join(saturated.data.variable(name).title for name in names)}",
         labels=Labels(columns={"deviance": "G²", "statistic": "F" if "df_denominator" in frame else "χ²"}),
         notes=notes,
     )

@@ -61,7 +61,8 @@ def fit_contests(
 
 
 def _reached(edges: Mask, start: int) -> Mask:
-    seen = frontier = np.arange(len(edges)) == start
+    seen: Mask = np.arange(len(edges)) == start
+    frontier = seen
     while frontier.any():
         frontier = edges[frontier].any(axis=0) & ~seen
         seen = seen | frontier
