@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
+from scipy import special
 
 from ogive.families.family import Family, Prediction, Wording
-from ogive.families.intervals import normal_between
-from ogive.families.links import LINKS
+from ogive.families.intervals import normal_between, normal_both_below
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.jet import LOG_ROOT_2PI, Jet, Value, compose, where
 
@@ -62,6 +62,10 @@ class Intervals(Family):
     @property
     def predictions(self) -> Mapping[str, Prediction]:
         return {"latent": LATENT}
+
+    def cdf(self, y: Matrix, eta: Sequence[Value], dispersion: Value) -> tuple[Value, Value] | None:
+        low, high = special.ndtr((y[1:] - eta[0]) * np.exp(-eta[1]))
+        return low, high
 
 
 class _Limited(Intervals):
@@ -135,6 +139,10 @@ class TruncatedNormal(_Limited):
     def loglik(self, y: Matrix, eta: Sequence[Jet]) -> Jet:
         return log_density(y[0], eta) - self.log_inside(eta)
 
+    def cdf(self, y: Matrix, eta: Sequence[Value], dispersion: Value) -> tuple[Value, Value] | None:
+        jets = Jet.variables(eta, 0)
+        return (np.exp(log_between(self.left, y[0], jets).value - self.log_inside(jets).value),) * 2
+
     @property
     def predictions(self) -> Mapping[str, Prediction]:
         return {
@@ -173,7 +181,7 @@ class Selection(Family):
         return given.log_ndtr() + own
 
     def start(self, means: Vector, rho: float = 0.0) -> Sequence[float]:
-        return [means[0] / means[1], LINKS["probit"].predictor(means[1]), np.arctanh(rho), np.log(self.sigma)]
+        return [means[0] / means[1], special.ndtri(means[1]), np.arctanh(rho), np.log(self.sigma)]
 
     def starts(self, means: Vector) -> Sequence[Sequence[float]]:
         return [self.start(means, rho) for rho in (-0.85, -0.4, 0.4, 0.85)]
@@ -192,3 +200,10 @@ class Selection(Family):
                 "Probability of selection", lambda eta: [eta[1].ndtr()], None, lambda y: [y[1]]
             ),
         }
+
+    def cdf(self, y: Matrix, eta: Sequence[Value], dispersion: Value) -> tuple[Value, Value] | None:
+        """The unselected are counted as below every value."""
+        mean, index, tie, log_sigma = eta
+        none = special.ndtr(-index)
+        upper = none + y[1] * normal_both_below((y[0] - mean) * np.exp(-log_sigma), index, -np.tanh(tie))
+        return y[1] * upper, upper

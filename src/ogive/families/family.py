@@ -84,6 +84,10 @@ class Family(ABC):
         """The greatest value of `loglik` for each row, if deviance is defined."""
         return None
 
+    def saturated_beside(self, y: Matrix, eta: Sequence[Value]) -> Value | None:
+        """The same with the ancillary parameters held as they are, for deviance residuals."""
+        return self.saturated(y)
+
     def cdf(self, y: Matrix, eta: Sequence[Value], dispersion: Value) -> tuple[Value, Value] | None:
         """P(Y < y) and P(Y <= y), for quantile residuals. A family of categories need not declare it."""
         return None

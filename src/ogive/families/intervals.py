@@ -45,3 +45,10 @@ def normal_between(lower: Value, upper: Value) -> Between:
     shift = value + LOG_ROOT_2PI
     a, b = np.exp(-0.5 * lower * lower - shift), np.exp(-0.5 * upper * upper - shift)
     return Between(value, -a, b, a * (lower - a), a * b, -b * (upper + b))
+
+
+def normal_both_below(h: Value, k: Value, rho: Value) -> Value:
+    """The standard bivariate normal distribution function, by Owen's (1956) T."""
+    h, k, root = np.where(h == 0, 1e-150, h), np.where(k == 0, 1e-150, k), np.sqrt(1 - rho * rho)
+    parts = (special.ndtr(a) / 2 - special.owens_t(a, (b / a - rho) / root) for a, b in ((h, k), (k, h)))
+    return sum(parts) - 0.5 * (h * k < 0)

@@ -63,6 +63,14 @@ class NegativeBinomial(Family):
     def variance(self, y: Matrix, eta: Sequence[Value]) -> Value:
         return np.exp(eta[0]) * (1 + np.exp(eta[0] + eta[1]))
 
+    def saturated_beside(self, y: Matrix, eta: Sequence[Value]) -> Value:
+        return self.loglik(y, Jet.variables([np.log(np.maximum(y[0], 1e-300)), eta[1]], 0)).value
+
+    def cdf(self, y: Matrix, eta: Sequence[Value], dispersion: Value) -> tuple[Value, Value] | None:
+        theta, chance = np.exp(-eta[1]), special.expit(eta[0] + eta[1])
+        below = np.where(y[0] > 0, 1 - special.betainc(y[0], theta, chance), 0.0)
+        return below, 1 - special.betainc(y[0] + 1, theta, chance)
+
     @property
     def special_cases(self) -> Mapping[Hashable, bool]:
         return {Poisson().lineage: True}

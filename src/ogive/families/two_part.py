@@ -56,3 +56,10 @@ class TwoPart(Family):
     def variance(self, y: Matrix, eta: Sequence[Value]) -> Value:
         mu, p = self.amount.link.mean(Jet(eta[0])).value, special.expit(eta[1])
         return p * (self.dispersion * self.amount.variance_function(mu) + (1 - p) * mu * mu)
+
+    def cdf(self, y: Matrix, eta: Sequence[Value], dispersion: Value) -> tuple[Value, Value] | None:
+        if (ends := self.amount.cdf(y, eta[:1], self.dispersion)) is None:
+            return None
+        none = special.expit(-eta[1])
+        upper = none + np.where(y[0] > 0, (1 - none) * ends[1], 0.0)
+        return np.where(y[0] > 0, upper, 0.0), upper

@@ -61,6 +61,12 @@ class CountWrapper(Family):
         mu, factor = self.count_mean(jets).value, self.factor(jets).value
         return factor * (self.count.variance(y, self.own(eta)) + (1 - factor) * mu * mu)
 
+    def cdf(self, y: Matrix, eta: Sequence[Value], dispersion: Value) -> tuple[Value, Value] | None:
+        if (ends := self.count.cdf(y, self.own(eta), dispersion)) is None:
+            return None
+        factor = self.factor(Jet.variables(eta, 0)).value
+        return np.where(y[0] > 0, 1 - factor * (1 - ends[0]), 0.0), 1 - factor * (1 - ends[1])
+
     @property
     def lineage(self) -> Hashable:
         return self.prefix, self.count.lineage

@@ -147,7 +147,7 @@ class RowwiseFit(LikelihoodFit):
         return self.family.variance(self.y(block), self.eta(block))
 
     def unit_deviances(self, block: Block) -> Vector | None:
-        if (best := self.family.saturated(y := self.y(block))) is None:
+        if (best := self.family.saturated_beside(y := self.y(block), self.eta(block))) is None:
             return None
         found: Vector = 2 * (best - self.family.loglik(y, Jet.variables(self.eta(block), 0)).value)
         return np.maximum(found, 0)
