@@ -9,7 +9,17 @@ from typing import Any, Self, TypeVar
 
 import polars as pl
 
-from ogive.data import computing, inventory, joining, labelling, person_period, recoding, reshaping, selecting
+from ogive.data import (
+    computing,
+    inventory,
+    joining,
+    labelling,
+    person_period,
+    recoding,
+    reshaping,
+    selecting,
+    summaries,
+)
 from ogive.data.columns import Unsettled, check_known
 from ogive.data.describing import Describing
 from ogive.data.files import writing
@@ -27,7 +37,7 @@ T = TypeVar("T")
 STEPS = (
     *("filter", "complete", "with_columns", "select", "drop", "rename"),
     *("label", "order", "categorical", "numeric", "set_missing", "keep_codes"),
-    *("recode", "cut", "join", "lag", "to_long", "to_wide", "person_period", "collapse"),
+    *("recode", "cut", "join", "lag", "to_long", "to_wide", "person_period", "collapse", "derived_summaries"),
     *("survey", "replicate", "poststratify", "rake"),
 )
 
@@ -73,6 +83,7 @@ class Data(Describing):
     to_wide = reshaping.to_wide
     person_period = person_period.person_period
     collapse = reshaping.collapse
+    derived_summaries = summaries.derived_summaries
     codebook = inventory.codebook
     describe = inventory.describe
     write = writing.write
