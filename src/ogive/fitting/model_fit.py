@@ -17,7 +17,7 @@ from ogive.fitting.nesting import Nesting, nested_predictors
 from ogive.fitting.predictors import Predictors
 from ogive.fitting.residuals import Residual
 from ogive.fitting.response import Response, linear_response
-from ogive.formula.atoms import Factor
+from ogive.formula.atoms import Factor, Number
 from ogive.formula.needs import Needs, union
 from ogive.inference.fit import Fit, Quantity
 from ogive.inference.scales import SCALES
@@ -66,6 +66,18 @@ class RandomEffects(Protocol):
     def effects(self) -> pl.DataFrame: ...
 
     def covariances(self) -> dict[tuple[Hashable, frozenset[str]], Vector]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth:
+    """A penalised curve. A term has one for each category that it is crossed with."""
+
+    equation: str
+    name: str
+    title: str
+    number: Number
+    rows: Sequence[int]  # its places among the coefficients
+    edf: float
 
 
 class ModelFit(Fit):
@@ -127,6 +139,14 @@ class ModelFit(Fit):
         names = [(term.equation, name) for term in self.terms for name in term.coefficients]
         keys = {"equation": [equation for equation, _ in names], "term": [name for _, name in names]}
         return Quantity(keys, np.concatenate(values), np.vstack(rows), scales=scales, always_estimable=True)
+
+    @property
+    def smooths(self) -> Sequence[Smooth]:
+        return ()
+
+    def working_correlation(self) -> tuple[Sequence[str], Matrix] | None:
+        """The names of a group's rows, and the correlations between them that the estimator works with."""
+        return None
 
     def tested(self, rows: Sequence[int]) -> Matrix:
         """The combinations of these coefficients that a test of their being zero looks at."""
@@ -324,6 +344,11 @@ class ModelFit(Fit):
         if constraints is None:
             return None
         return Nesting(np.pad(constraints, ((0, 0), (0, len(self.params) - constraints.shape[1]))), edge)
+
+    @property
+    def df_tested(self) -> float:
+        """Its parameters, as a test against another model counts them."""
+        return self.rank
 
     def df_over(self, smaller: ModelFit, nesting: Nesting) -> float:
         """How many more parameters it has in effect than a fit that nests in it."""

@@ -12,6 +12,7 @@ from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.splines import b_spline, natural_spline
 
 MAX_COLUMNS = 100
+_MOST_POINTS = 2_000  # that stand for a smooth's variable when its basis is learnt
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Curve:
     parts: Sequence[str]  # what each column is, in words
     columns: Callable[[Vector, int], Matrix]  # of x, or with 1 their derivatives: (columns, n)
     penalty: Matrix | None = None  # the roughness b'Sb of a smooth
+    limits: tuple[float, float] = (0.0, 1.0)  # of the values that a smooth was learnt from
 
 
 @dataclass(frozen=True)
@@ -133,9 +135,42 @@ def _poly(text: str, distribution: Callable[[], Distribution], options: Mapping[
     return Curve(parts, columns)
 
 
+def _smooth(text: str, distribution: Callable[[], Distribution], options: Mapping[str, Any]) -> Curve:
+    """A natural cubic spline whose penalty is its integrated squared curvature.
+
+    The columns are uncorrelated and the penalty is diagonal (Demmler and Reinsch 1975). The first is the
+    straight line, which has no penalty.
+    """
+    k, seen = whole_number(text, "k", options.get("k", 10.0), 3), distribution()
+    if (count := len(seen.values)) < 3:
+        raise FormulaError(f"{text}: a curve needs 3 distinct values, and there are {count}. Drop the s().")
+    knots = np.interp(np.linspace(0, count - 1, min(k, count)), np.arange(count), seen.values)
+    x, weights = seen.values, seen.counts / seen.counts.sum()
+    if count > _MOST_POINTS:
+        x = np.r_[seen.quantiles((np.arange(_MOST_POINTS) + 0.5) / _MOST_POINTS), knots]
+        weights = np.r_[np.ones(_MOST_POINTS), np.full(len(knots), 0.01)]
+        weights /= weights.sum()
+    basis = natural_spline(x, knots)
+    mean = basis @ weights
+    whiten = np.linalg.inv(np.linalg.qr(((basis - mean[:, None]) * np.sqrt(weights)).T)[1])
+    # Curvature is linear between knots, so two Gauss points in each gap integrate its square exactly.
+    gaps = np.diff(knots)
+    nodes = (knots[:-1] + np.outer([0.5 - 12**-0.5, 0.5 + 12**-0.5], gaps)).ravel()
+    curvature = natural_spline(nodes, knots, 2) * np.sqrt(np.tile(gaps, 2) / 2)
+    _, roughness, turn = np.linalg.svd(curvature.T @ whiten, full_matrices=False)
+    T, penalty = turn[::-1] @ whiten.T, np.r_[0, (roughness[-2::-1] / roughness[-2]) ** 2]
+
+    def columns(x: Vector, slope: int) -> Matrix:
+        values = T @ natural_spline(x, knots, slope)
+        return np.asarray(values if slope else values - (T @ mean)[:, None])
+
+    return Curve(_numbered(len(T)), columns, np.diag(penalty), (knots[0], knots[-1]))
+
+
 BASES = {
     "poly": Basis(("degree", "raw"), _poly),
     "bs": Basis(("df", "knots", "degree"), _bs),
     "ns": Basis(("df", "knots"), _ns),
     "lspline": Basis(("knots",), _lspline),
+    "s": Basis(("k",), _smooth),
 }

@@ -120,20 +120,22 @@ class Single(Analysis[F]):
             return fit.model_covariance()
         return sandwich(fit.bread, errors.covariance(fit.sample, self._scores()))
 
-    def _scores(self) -> Influence:
+    def _scores(self, of: Influence | None = None) -> Influence:
         fit, power = self.fit, {"hc2": 0.5, "hc3": 1.0}.get(self.errors.kind)
+        scores = of or fit.scores
         if power is None:
-            return fit.scores
-        return lambda block: fit.scores(block).times(np.maximum(1 - fit.leverage(block), 1e-12) ** -power)
+            return scores
+        return lambda block: scores(block).times(np.maximum(1 - fit.leverage(block), 1e-12) ** -power)
 
     def influence(self, quantity: Quantity) -> tuple[Influence, Matrix]:
         """The quantity moves by the matrix times the weighted total of the rows' vectors."""
         scores, through = self._scores(), quantity.jacobian @ self.fit.bread
         if (own := quantity.own) is None:
             return scores, through
+        more = self._scores(own.influence) if own.residual else own.influence
 
         def both(block: Block) -> RowVectors:
-            return scores(block).beside(own.influence(block))
+            return scores(block).beside(more(block))
 
         return both, np.c_[through, np.nan_to_num(own.jacobian)]
 

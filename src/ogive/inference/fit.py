@@ -127,6 +127,7 @@ class Own:
     independent: bool = False  # treat it as uncorrelated with the parameters
     # That total's covariance if the model is true. It implies independence there.
     classical: Matrix | None = None
+    residual: bool = False  # each row's influence is a multiple of its residual, which hc2 and hc3 enlarge
 
     @staticmethod
     def joined(parts: Sequence[Own]) -> Own | None:
@@ -139,6 +140,7 @@ class Own:
             np.hstack([part.jacobian for part in parts]),
             all(part.independent for part in parts),
             block_diagonal(classical) if len(classical) == len(parts) else None,
+            all(part.residual for part in parts),
         )
 
 

@@ -10,6 +10,7 @@ from ogive.models.limited import heckman, intreg, tobit, truncreg, twopart
 from ogive.models.model import Model
 from ogive.models.nominal import mlogit, nested_logit
 from ogive.models.ordered import ologit, oprobit
+from ogive.models.panels import gee
 from ogive.models.regression import cloglog, glm, logit, probit, regress
 from ogive.models.tables import bradley_terry, diagonal_reference, loglinear
 from ogive.post.coefficients import odds_table
@@ -23,6 +24,7 @@ __all__ = [
     "cloglog",
     "cox",
     "diagonal_reference",
+    "gee",
     "glm",
     "heckman",
     "intreg",

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ogive.errors import UnsupportedError
+from ogive.fitting.absorbed.plan import fit_absorbed
 from ogive.fitting.mixed.building import fit_mixed
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.request import Request
 from ogive.fitting.rowwise import Likelihood, RowwiseFit
+from ogive.fitting.smooth import SmoothFit
 from ogive.formula.needs import Needs
 from ogive.formula.terms import RandomTerm
 from ogive.inference.sample import Sample
@@ -30,10 +31,12 @@ class Plan:
 
 
 def fit_plan(request: Request, plan: Plan) -> ModelFit:
+    if request.options.get("absorb"):
+        return fit_absorbed(request, plan.needs, plan.learn, plan.where)
     if request.formula.random or plan.spread:
         return fit_mixed(request, plan.needs, plan.learn, plan.where, plan.spread, plan.precision)
-    if request.options.get("absorb"):
-        raise UnsupportedError("absorb= is not available for this model.")
     request.refuse_random_effects("This model")
     sample = request.sample(plan.needs, where=plan.where)
-    return plan.fit(sample, plan.learn(sample)).solved()
+    likelihood = plan.learn(sample)
+    smooth = any(atom.calls("s") for equation in likelihood.equations for atom in equation.formula.atoms)
+    return (SmoothFit if smooth and plan.fit is RowwiseFit else plan.fit)(sample, likelihood).solved()

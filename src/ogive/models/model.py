@@ -10,7 +10,8 @@ from typing import Any, Unpack, cast
 import polars as pl
 
 from ogive.data.dataset import Data, as_data
-from ogive.errors import DataError, DesignError, suggestion
+from ogive.errors import DataError, DesignError, UnsupportedError, suggestion
+from ogive.fitting.absorbed.plan import INCONSISTENT
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.request import Options, PanelOptions, Request
 from ogive.formula.terms import Formula, parse_formula
@@ -24,6 +25,7 @@ from ogive.post import (
     brant,
     classification,
     coefficients,
+    correlation,
     diagnose,
     enumeration,
     hazards,
@@ -33,6 +35,7 @@ from ogive.post import (
     predict,
     report,
     residuals,
+    smooths,
     statistics,
     tables,
     testing,
@@ -81,6 +84,8 @@ class Model:
     odds_ratios = tables.odds_ratios
     layers = associations.layers
     scores = associations.scores
+    smooths = smooths.smooths
+    working_correlation = correlation.working_correlation
     vif = assumptions.vif
     breusch_pagan = assumptions.breusch_pagan
     hosmer_lemeshow = classification.hosmer_lemeshow
@@ -148,6 +153,8 @@ def checked_options(
 ) -> PanelOptions:
     known = takes.__annotations__
     for name, value in options.items():
+        if name == "absorb" and name not in known:
+            raise UnsupportedError(INCONSISTENT)
         if name not in known:
             raise DataError(f"This model has no option {name}=. {suggestion(name, known)}")
         if name not in Options.__annotations__:

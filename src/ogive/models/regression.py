@@ -144,7 +144,7 @@ def glm(
     trials: str | None = None,
     event: object = None,
     exposure: str | None = None,
-    **options: Unpack[MixedOptions],
+    **options: Unpack[PanelOptions],
 ) -> Model:
     """A generalised linear model.
 
@@ -158,11 +158,11 @@ def glm(
         trials: As in `logit`.
         event: As in `logit`.
         exposure: A column whose log is an offset.
-        **options: See `Options` and `MixedOptions`.
+        **options: See `Options`, `MixedOptions` and `PanelOptions`.
     """
     chosen = generalised_linear(family, link)
 
     def estimator(request: Request) -> ModelFit:
         return fit_plan(request, glm_plan(request, chosen, trials=trials, event=event, exposure=exposure))
 
-    return fit_model(estimator, formula, data, options, MixedOptions)
+    return fit_model(estimator, formula, data, options, PanelOptions)

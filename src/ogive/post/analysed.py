@@ -21,7 +21,7 @@ def term_labels(model: Analysed) -> dict[str, TermLabel]:
     """Of the coefficients of every fit, the constant and the ancillary ones last."""
     fits = [member.fit for member in model.analysis.members]
     terms = sorted(
-        (t for fit in fits for t in fit.terms),
+        (t for fit in fits for t in fit.terms if not t.smooth),
         key=lambda t: ("slope", "intercept", "ancillary").index(t.role),
     )
     return {name: label for term in terms for name, label in term.labels.items()}

@@ -30,6 +30,19 @@ def positions(fit: ModelFit) -> dict[Term, range]:
     return {term: range(end - len(term.coefficients), end) for term, end in zip(fit.terms, ends)}
 
 
+def printable(inferred: Inferred, fit: ModelFit) -> Inferred:
+    """Without the coefficients of smooths' bases."""
+    if not (hidden := {name for term in fit.terms if term.smooth for name in term.labels}):
+        return inferred
+    return inferred.take([name not in hidden for name in inferred.keys["term"]])
+
+
+def _smooths(model: Analysed) -> dict[str, Table]:
+    from ogive.post.smooths import smooths  # its tests are built on this module
+
+    return {"smooths": smooths(model)} if model.analysis.fit.smooths else {}
+
+
 def _across(inferred: Inferred, fit: ModelFit) -> str | None:
     """Equations for the categories of an outcome stand side by side."""
     if "model" in inferred.keys:
@@ -54,6 +67,8 @@ def coef(
     inferred = model.analysis.estimate(
         coefficients if standardize is None else lambda fit: _standardized(fit, standardize)
     )
+    for each in model.analysis.distinct:
+        inferred = printable(inferred, each)
     heading = fit.wording.ratio if exp else fit.wording.coefficient
     notes = []
     if standardize:
@@ -71,7 +86,8 @@ def coef(
         notes=notes,
         across=_across(inferred, fit),
         picture="ratios" if exp else "coefficients",
-        parts={"variance_components": variance_components(model, level=level)} if fit.random else {},
+        parts=({"variance_components": variance_components(model, level=level)} if fit.random else {})
+        | ({} if "model" in inferred.keys else _smooths(model)),
     )
     if not exp:
         return table
@@ -173,7 +189,7 @@ def divide_by_four(model: Analysed, *, level: float = 0.95) -> Estimates:
         )
     inferred = model.analysis.estimate(coefficients)
     slopes = inferred.take(
-        [i for t, at in positions(fit).items() if t.role == "slope" and t.main for i in at]
+        [i for t, at in positions(fit).items() if t.role == "slope" and t.main and not t.smooth for i in at]
     )
     return estimates(
         model,

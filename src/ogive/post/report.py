@@ -43,6 +43,7 @@ def report(
         (term.equation, name): {"equation": term.equation, "term": name, "estimate": 0.0}
         for term in fit.terms
         for name in term.labels
+        if not term.smooth
     }
     for row in table.frame.iter_rows(named=True):
         rows[row["equation"], row["term"]] |= row

@@ -30,6 +30,7 @@ HEADINGS = {
     "n_psu": "PSUs",
     "df_model": "Model df",
     "df_resid": "Residual df",
+    "df_absorbed": "Absorbed effects",
     "df_design": "Design df",
     "loglik": "Log likelihood",
     "loglik_null": "Null log likelihood",

@@ -1,0 +1,1 @@
+"""Fixed effects that are fitted, but have no coefficients."""
