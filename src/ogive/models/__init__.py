@@ -1,6 +1,7 @@
 """The Model that users hold, and the functions that make one."""
 
 from ogive.fitting.request import MixedOptions, Options, PanelOptions
+from ogive.models.choices import clogit
 from ogive.models.counts import negbin, poisson
 from ogive.models.durations import cox, survreg
 from ogive.models.hierarchies import loglinear_models
@@ -21,6 +22,7 @@ __all__ = [
     "Options",
     "PanelOptions",
     "bradley_terry",
+    "clogit",
     "cloglog",
     "cox",
     "diagonal_reference",

@@ -143,8 +143,12 @@ class _Rows:
     def dispersion(self) -> Iterator[dict[str, Any]]:
         """Where the model fixes the variance, and a single yes or no could not show otherwise."""
         fit, kinds = self.fit, self.kinds
-        single = fit.binary and fit.sample.mean(lambda block: fit.trials(block) * np.ones(block.n)) < 1 + 1e-9
-        if single or kinds.categories or fit.dispersion != 1 or fit.least_squares or fit.df_resid <= 0:
+        if kinds.categories or fit.dispersion != 1 or fit.least_squares or fit.df_resid <= 0:
+            return
+        observed = kinds.response and kinds.response.observed
+        if not observed or not fit.sample.blocks.sum(
+            lambda b: np.isin(observed(b.columns), (0, 1), invert=True).sum()
+        ):
             return
         if pearson := kinds.find("pearson"):
             ratio = fit.sample.mean(lambda block: pearson.values(block)[0] ** 2) * fit.sample.n / fit.df_resid
