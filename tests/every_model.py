@@ -91,7 +91,20 @@ DURATIONS_AND_CHOICES = []
 
 MIXED = []
 
-PANELS_AND_CURVES = []
+PANELS_AND_CURVES = [
+    Case("absorb", "regress", f"score ~ {X}", {"absorb": "psu"}),
+    Case("absorb-poisson", "poisson", f"visits ~ {X}", {"absorb": ["stratum", "party"]}),
+    Case("gee", "gee", f"voted ~ {X}", {"group": "psu", "family": "binomial"}),
+    Case("smooth", "logit", "voted ~ educ + sex + s(age) + income"),
+    Case(
+        "nls",
+        "nls",
+        "score ~ a + b * (educ == 'Middle') + c * (educ == 'Upper') + d * (sex == 'Male') + e * age"
+        " + f * exp(g * income)",
+        {"start": {"a": 7, "b": 0, "c": 0, "d": 0, "e": 0, "f": 3, "g": 0.1}},
+    ),
+    Case("tree", "tree", f"score ~ {X}"),
+]
 
 TABLES = []
 

@@ -29,6 +29,7 @@ from ogive.variables.block import Block
 if TYPE_CHECKING:
     from ogive.fitting.durations.partial import Partial
     from ogive.fitting.tables.solution import Solution
+    from ogive.fitting.trees.fit import TreeFit
 
 # Statistics that are computed together, and only when one of them is asked for.
 Measures: TypeAlias = Mapping[tuple[str, ...], Callable[[], Sequence[float | None]]]
@@ -143,6 +144,11 @@ class ModelFit(Fit):
     @property
     def smooths(self) -> Sequence[Smooth]:
         return ()
+
+    @property
+    def tree(self) -> TreeFit | None:
+        """Itself, if its predictions come from splits."""
+        return None
 
     def working_correlation(self) -> tuple[Sequence[str], Matrix] | None:
         """The names of a group's rows, and the correlations between them that the estimator works with."""

@@ -241,8 +241,8 @@ class Coding:
         self.terms = _code_terms(formula, sample)
         if not penalised and (smooth := next((term for term in self.terms if term.smooth), None)):
             raise UnsupportedError(
-                f"{smooth.name} needs a penalty, and this estimator has no criterion by which to choose one: the "
-                "curve would be fitted far too rough. Fix its flexibility yourself with ns(..., df=4)."
+                f"{smooth.name} needs a penalty, which this estimator cannot choose, and without one the "
+                "curve would be far too rough. Fix its flexibility yourself with ns(..., df=4)."
             )
         self.needs = union(term.needs for term in self.terms)
         self._token = uuid.uuid4()  # names its memos, in other processes too

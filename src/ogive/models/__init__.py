@@ -3,6 +3,7 @@
 from ogive.fitting.request import MixedOptions, Options, PanelOptions
 from ogive.models.choices import clogit
 from ogive.models.counts import negbin, poisson
+from ogive.models.curves import nls
 from ogive.models.durations import cox, survreg
 from ogive.models.hierarchies import loglinear_models
 from ogive.models.joint import joint
@@ -14,6 +15,7 @@ from ogive.models.ordered import ologit, oprobit
 from ogive.models.panels import gee
 from ogive.models.regression import cloglog, glm, logit, probit, regress
 from ogive.models.tables import bradley_terry, diagonal_reference, loglinear
+from ogive.models.trees import tree
 from ogive.post.coefficients import odds_table
 
 __all__ = [
@@ -38,6 +40,7 @@ __all__ = [
     "mlogit",
     "negbin",
     "nested_logit",
+    "nls",
     "odds_table",
     "ologit",
     "oprobit",
@@ -46,6 +49,7 @@ __all__ = [
     "regress",
     "survreg",
     "tobit",
+    "tree",
     "truncreg",
     "twopart",
 ]

@@ -31,11 +31,10 @@ class Plan:
 
 
 def fit_plan(request: Request, plan: Plan) -> ModelFit:
-    if request.options.get("absorb"):
-        return fit_absorbed(request, plan.needs, plan.learn, plan.where)
     if request.formula.random or plan.spread:
         return fit_mixed(request, plan.needs, plan.learn, plan.where, plan.spread, plan.precision)
-    request.refuse_random_effects("This model")
+    if request.options.get("absorb"):
+        return fit_absorbed(request, plan.needs, plan.learn, plan.where)
     sample = request.sample(plan.needs, where=plan.where)
     likelihood = plan.learn(sample)
     smooth = any(atom.calls("s") for equation in likelihood.equations for atom in equation.formula.atoms)

@@ -39,6 +39,7 @@ from ogive.post import (
     statistics,
     tables,
     testing,
+    trees,
 )
 from ogive.sources.threads import single_blas_thread
 from ogive.tables.table import Table
@@ -86,6 +87,8 @@ class Model:
     scores = associations.scores
     smooths = smooths.smooths
     working_correlation = correlation.working_correlation
+    nodes = trees.nodes
+    pruning = trees.pruning
     vif = assumptions.vif
     breusch_pagan = assumptions.breusch_pagan
     hosmer_lemeshow = classification.hosmer_lemeshow
@@ -108,6 +111,10 @@ class Model:
         """The rows of the estimation sample, in each completed data set."""
         return [member.fit.sample.row_numbers() for member in self.analysis.members]
 
+    def plot(self, **options: Any) -> Any:
+        """Draw a tree, or the smooths if there are any, or else the coefficients. `ax=` draws on your own axes."""
+        return (self.smooths() if self.analysis.fit.smooths else self._printed()).plot(**options)
+
     def __repr__(self) -> str:
         return repr(self._printed())
 
@@ -115,7 +122,7 @@ class Model:
         return self._printed()._repr_html_()
 
     def _printed(self) -> Table:
-        table = self.coef()
+        table = self.nodes() if self.analysis.fit.tree else self.coef()
         headline = {name: self.stats[name] for name in self.analysis.fit.headline if name in self.stats}
         return replace(table, stats={**table.stats, **headline}) if headline else table
 

@@ -31,11 +31,6 @@ def fit_absorbed(
     request: Request, needs: Needs, learn: Callable[[Sample], Likelihood], where: pl.Expr | None
 ) -> AbsorbedFit:
     names = _names(request.options["absorb"])
-    if request.formula.random:
-        raise UnsupportedError(
-            "absorb= cannot go with (... | group) terms, whose likelihood needs every coefficient. Write "
-            f"C({names[0]}) in the formula, or replace the random effects with cluster=."
-        )
     request.data.variables(names)
     for name in names:
         request.data.variable(name).check_codes()

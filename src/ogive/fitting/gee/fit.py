@@ -28,6 +28,7 @@ _MOST_STEPS = 200
 class GeeFit(RowwiseFit):
     family: GeneralisedLinear
     usual_errors = "robust"
+    headline = ("correlation",)
     working: Working
 
     def __init__(

@@ -1,0 +1,1 @@
+"""Regression and classification trees (Breiman, Friedman, Olshen and Stone 1984)."""
