@@ -82,6 +82,7 @@ class Single(Analysis[F]):
             quantity = self.quantity(tool, self.fit)
             # A value on the edge of its range has no error.
             unsure = ~np.isfinite(quantity.jacobian).all(axis=1) | np.isnan(quantity.values)
+            unsure |= self.fit.selected and ~quantity.jacobian.any(axis=1)
             quantity = replace(quantity, jacobian=np.where(unsure[:, None], 0.0, quantity.jacobian))
             notes: tuple[str, ...] = ()
             if replicates := self.errors.replicates:

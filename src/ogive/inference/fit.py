@@ -31,6 +31,8 @@ class Fit(ABC):
 
     # Whether errors follow the conventions of least squares: t, and factors with n - k.
     least_squares = False
+    # Whether the rows chose its form, so that an effect which it leaves out is not known to be zero.
+    selected = False
     # The column whose groups are the independent units, where rows are not.
     grouped_by: str | None = None
     # Its parameters move far from straight lines between replicates, so tools are run afresh on each.

@@ -73,6 +73,7 @@ class TreeFit(ModelFit):
     """The parameters are each outcome's mean in each leaf."""
 
     usual_change = "sd"
+    selected = True
     headline = ("r2_cross_validated",)
     weights: Vector  # of the leaves
 
@@ -84,7 +85,7 @@ class TreeFit(ModelFit):
         self.wording = Wording(f"{kind} tree", mean)
         self.notes = [
             grown.note,
-            "Errors take the splits as given, so tests of what chose them are too hopeful.",
+            "Errors take the splits as given, so they are too small for the contrasts that chose them.",
         ]
 
     def leaf(self, block: Block) -> Codes:

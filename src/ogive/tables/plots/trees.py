@@ -1,6 +1,7 @@
 """A tree, with its root on the left so that rules have room; and the error of its prunings."""
 
 from collections.abc import Sequence
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -28,18 +29,18 @@ def tree(table: Table, rules: Sequence[str], ax: Any = None) -> Any:
     for i in np.flatnonzero(~leaf)[::-1]:
         y[i] = np.mean([y[j] for j, parent in enumerate(parents) if parent == i])
     deepest = max(int(depth.max()), 1)
-    width = max(style.WIDTH, 1.25 * deepest + 2.4)
-    ax = style.axes(ax, width, 0.9 + 0.55 * leaves)
-    ends = np.where(leaf, deepest, depth)
+    width, ends = max(style.WIDTH, 1.4 * deepest + 2.4), np.where(leaf, deepest, depth)
+    room = 15 * (width - 2.4) / deepest * (ends - depth[parents])
+    texts = [style.plain(shorten(rule, 80, placeholder="…"), max(int(k), 1)) for rule, k in zip(rules, room)]
+    ax = style.axes(ax, width, 0.9 + leaves * (0.3 + 0.15 * max(text.count("\n") for text in texts)))
     for i, parent in list(enumerate(parents))[1:]:
         thickness = 0.8 + 4 * nodes["share"][i]
         ax.plot(
             [depth[parent]] * 2 + [ends[i]], [y[parent], y[i], y[i]], color="#BBBBBB", linewidth=thickness
         )
-        text = rules[i] if len(rules[i]) < 70 else rules[i][:67] + "…"
-        room = int(15 * (width - 2.4) / deepest * (ends[i] - depth[parent]))
-        place = {"xytext": (4, 3), "textcoords": "offset points", "va": "bottom", "fontsize": 8}
-        ax.annotate(style.plain(text, room), (depth[parent], y[i]), **place)
+        ax.annotate(
+            texts[i], (depth[parent], y[i]), xytext=(4, 3), textcoords="offset points", va="bottom", size=8
+        )
     names = table.frame["outcome"].unique(maintain_order=True).to_list() if len(means) > 1 else []
     digits = max(0, 2 - int(np.floor(np.log10(max(np.nanmax(np.abs(means)), 1e-9))))) if not names else 0
     for i in np.flatnonzero(leaf).tolist():
