@@ -13,6 +13,8 @@ nav:
       - preparing.md
       - designs.md
       - describing.md
+      - designs.md
+      - describing.md
   - Models:
       - regression.md
       - interpreting.md

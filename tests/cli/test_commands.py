@@ -126,3 +126,10 @@ def test_the_example_writes_a_paper_s_exhibits_and_verifies_in_a_moved_copy(ogiv
     monkeypatch.chdir(tmp_path)
     shutil.move("project", "moved")
     assert ogive("verify", "moved/results").status == 0
+
+
+def test_fit_prints_what_python_prints(ogive):
+    table, spec = og.example("mobility"), "[origin country][destination country]"
+    table.write("mobility.parquet")
+    outcome = ogive("fit", "loglinear", spec, "mobility.parquet", "--freq", "count")
+    assert outcome.out == f"{og.loglinear(spec, table, freq='count')}\n"

@@ -260,3 +260,9 @@ def test_a_part_does_not_repeat_the_notes_and_n_above_it(coefficients):
 def test_a_column_of_statistics_rounds_each_in_its_own_way():
     frame = pl.DataFrame({"stat": ["n", "bic", "r2"], "value": [11151.0, 1762.413, 0.1974]})
     assert lines(Table(frame=frame, keys=["stat"]))[1:] == ["N 11,151", "BIC 1,762.4", "R² 0.197"]
+
+
+def test_a_row_that_only_a_later_model_has_joins_its_group():
+    frame = pl.DataFrame({"group": ["school", "school", "pupil"], "part": ["a", "b", "a"], "estimate": 1.5})
+    small, large = (Table(frame=rows, keys=["group", "part"]) for rows in (frame[[0, 2]], frame))
+    assert [line.split()[0] for line in lines(og.table([small, large]))[1:]] == ["school", "b", "pupil"]

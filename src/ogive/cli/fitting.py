@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from ogive import models
 from ogive.cli.options import Design, Output, Reading, value_of
 from ogive.errors import DataError, suggestion
+from ogive.tables.beside import as_table
 from ogive.tables.table import Table
 
 
@@ -63,7 +64,7 @@ def fit(
     given = {name: _value(values, data.columns) for name, values in words.items()} | weights
     _check(functions[model], given)
     fitted = functions[model](formula, data, **given)
-    table = fitted if isinstance(fitted, Table) and show == "coef" else _table(fitted, show, exp)
+    table = (as_table(fitted) if show == "coef" and not exp else None) or _table(fitted, show, exp)
     (output or Output()).deliver(table, fitted.stats)
 
 

@@ -28,10 +28,10 @@ Entry = Table | Fitted
 
 
 def as_table(item: object) -> Table | None:
-    """A table as it is, or a model's coefficients."""
+    """A table as it is, or the one that a model prints: its coefficients, unless it declares another."""
     if isinstance(item, Table):
         return item
-    coef = getattr(item, "coef", None)
+    coef = getattr(item, "_printed", None) or getattr(item, "coef", None)
     return found if callable(coef) and isinstance(found := coef(), Table) else None
 
 

@@ -67,14 +67,15 @@ def _footer(table: Table) -> list[str]:
 
 
 def _parts(table: Table) -> list[Table]:
-    """The parts, less the notes and the N that the table above them has given."""
-    n = table.stats.get("n") if "n" in _footer(table) else None
+    """The parts, less the title, notes and statistics that the table above them has given."""
+    given = [(name, table.stats.get(name)) for name in _footer(table) if name not in TEST]
     with journal.listening(None):
         return [
             replace(
                 part,
+                title=part.title.removesuffix(f": {table.title}"),
                 notes=[note for note in part.notes if note not in table.notes],
-                footer=[name for name in _footer(part) if (name, part.stats.get(name)) != ("n", n)],
+                footer=[name for name in _footer(part) if (name, part.stats.get(name)) not in given],
             )
             for part in table.parts.values()
         ]
@@ -290,7 +291,7 @@ class _Composer:
             return ""
         if self.cell.replace("\n", " ") == _WITH_ERROR:
             what = self.naming.heading("estimate")
-            lead = "Standard" if what == "Estimate" else f"{what}, with standard"
+            lead = "Standard" if what in ("Estimate", "Coefficient") else f"{what}, with standard"
             return f"{lead} errors in parentheses."
         return f"Cells: {self._described(read_cell(self.cell, self.numeric))}."
 

@@ -17,5 +17,5 @@ class Labels:
     terms: Mapping[str, TermLabel] = field(default_factory=dict)
     # Headings for the frame's columns, where the usual one will not do: {"estimate": "Odds ratio"}.
     columns: Mapping[str, str] = field(default_factory=dict)
-    # For values of the columns `variable`, `mediator`, `a` and `b`.
+    # For values of the columns `variable`, `mediator`, `group`, `a` and `b`.
     variables: Mapping[str, str] = field(default_factory=dict)

@@ -12,7 +12,7 @@ from ogive.tables.words import EQUATIONS, HEADINGS, KEYS_IN_OUR_WORDS, usual_hea
 if TYPE_CHECKING:
     from ogive.tables.table import Table
 
-_KEYS_OF_VARIABLES = ("variable", "mediator", "a", "b")
+_KEYS_OF_VARIABLES = ("variable", "mediator", "group", "a", "b")
 
 
 def variable_of(term: str) -> str:

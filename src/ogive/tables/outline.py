@@ -98,7 +98,12 @@ def _pivoted(table: Table, keys: Sequence[str]) -> tuple[list[Any], list[_Keyed]
         repeat = repeats[(column, *name)] = repeats.get((column, *name), 0) + 1
         named = record | {"equation": "ancillary" if beneath else "main"} if by_equation else record
         rows.setdefault((repeat, *name), (named, {}))[1][across[0] if beneath else column] = record
-    return across, list(rows.values())
+    found = list(rows.values())
+    if table.across == "model" and len(keys) > 1:
+        # A row that only a later model has joins the others of its first key.
+        places = {value: k for k, value in enumerate(dict.fromkeys(named[keys[0]] for named, _ in found))}
+        found.sort(key=lambda row: places[row[0][keys[0]]])
+    return across, found
 
 
 def _panel_keys(table: Table, keys: Sequence[str]) -> list[str]:

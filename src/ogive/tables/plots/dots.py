@@ -60,8 +60,10 @@ def _forest(table: Table, ax: Axes | None, intercept: bool, null: int) -> Axes:
     if null or {"term", "contrast"} & set(table.keys):
         ax.axvline(null, color=style.GREY, linewidth=0.8, zorder=1)
     ax.set_yticks(range(len(labels)), labels)
+    grouped = any(line.kind == "group" for line in shape.lines)
     for tick, line in zip(ax.get_yticklabels(), shape.lines):
-        tick.set(fontweight="normal" if line.kind == "data" else "bold")
+        # Among headings, a variable that has none would read as a category of the one above.
+        tick.set(fontweight="bold" if line.kind != "data" or (grouped and not line.indent) else "normal")
         tick.set(fontstyle="italic" if line.kind == "panel" else "normal")
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
