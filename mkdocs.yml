@@ -13,8 +13,6 @@ nav:
       - preparing.md
       - designs.md
       - describing.md
-      - designs.md
-      - describing.md
   - Models:
       - regression.md
       - interpreting.md

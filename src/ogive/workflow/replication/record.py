@@ -6,6 +6,7 @@ import json
 import platform
 import sys
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from ogive.workflow.replication.recorder import Recorder, report_name
 FORMAT = 1
 NAME = "record.json"
 Record = dict[str, Any]
+_distributions = cache(metadata.packages_distributions)  # it reads every installed package's list of files
 
 # What `verify` relies on. A list stands for any number of its one item.
 _SHAPE = {
@@ -55,7 +57,7 @@ def record_of(recorder: Recorder, sha256: str, folder: Path) -> Record:
 
 def _versions() -> dict[str, str]:
     """Python's, Ogive's, and those of the packages that have been imported."""
-    owners = metadata.packages_distributions()
+    owners = _distributions()
     used = {owner for module in list(sys.modules) for owner in owners.get(module, ())} - {"ogive"}
     own = {"python": platform.python_version(), "ogive": sys.modules["ogive"].__version__}
     return own | {name: metadata.version(name) for name in sorted(used, key=str.casefold)}
