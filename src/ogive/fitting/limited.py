@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -12,10 +13,18 @@ from ogive.fitting.model_fit import Measures
 from ogive.fitting.rowwise import RowwiseFit
 from ogive.fitting.searched import SearchedFit
 from ogive.numerics.arrays import Matrix, Vector
+from ogive.numerics.newton import Evaluation, Maximum
 
 
 class LatentFit(RowwiseFit):
     """Its last predictor is the log of the latent outcome's sigma."""
+
+    def maximum(
+        self, evaluate: Callable[[Vector], Evaluation], start: Vector, tolerance: float = 1e-9
+    ) -> Maximum:
+        # The tolerance is relative to the parameters' size, which here reflects only the outcome's origin and units.
+        size = 1 + np.sqrt(start @ self.predictors.metric @ start)
+        return super().maximum(evaluate, start, max(tolerance / size, 1e-14))
 
     def maximised(self, start: Vector, *, lenient: bool = False) -> Self:
         fit = super().maximised(start, lenient=lenient)

@@ -9,8 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from ogive.errors import UnsupportedError
+from ogive.errors import ConvergenceError, DataError, SeparationError, UnsupportedError
 from ogive.families.ordered import Ordered, SeparateCuts
+from ogive.fitting.categories import crossed
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.nesting import Nesting, nested_predictors
 from ogive.fitting.predictors import Equation, Predictor, Predictors
@@ -26,9 +27,27 @@ from ogive.numerics.newton import Evaluation
 from ogive.sources.source import Source
 from ogive.variables.block import Block, Columns
 
+_FAR = (
+    "Coefficients and cuts are in units of the spread where every term of scale= is 0, which is far from the "
+    'data: centre its numbers, as in scale="~ center(year)".'
+)
+
 
 class SeparateCutsFit(RowwiseFit):
     family: SeparateCuts
+
+    def without_empty_cells(self) -> Self:
+        """Where a factor's category lacks an outcome, two cuts have the same data there, and so no variance
+        between them. Its differences would swamp any test, so they are marked as not estimable.
+        """
+        coding, columns = self.predictors[0].coding, list[int]()
+        for term in coding.terms:
+            if factor := term.factor:
+                empty = (crossed(self.sample, factor.name, self.outcome.name) == 0).any(axis=1)
+                marked = empty[term.dummies[0].kept] | empty[factor.reference]
+                columns += list(np.array(term.columns)[marked])
+        each = coding.E[:, columns] / np.linalg.norm(coding.E[:, columns], axis=0)
+        return self.changed(null_space=np.c_[self.null_space, block_diagonal([each] * len(self.predictors))])
 
     def model_covariance(self) -> Matrix:
         """The binary outcomes of one respondent are dependent, in a way that their probabilities fix."""
@@ -51,15 +70,15 @@ class OrderedFit(RowwiseFit):
 
     def solved(self) -> Self:
         fit = super().solved()
-        if self._own and (crossed := fit._crossed()):
+        if self._own and (count := fit._negative()):
             fit.notes = [
                 *fit.notes,
-                f"The curves of the cuts cross, so that {crossed:,.0f} respondents have a negative probability of "
+                f"The curves of the cuts cross, so that {count:,.0f} respondents have a negative probability of "
                 "some category. Merge rare categories, free fewer terms, or use mlogit.",
             ]
         return fit
 
-    def _crossed(self) -> float:
+    def _negative(self) -> float:
         response = self.predicted(None)
         return self.sample.blocks.sum(
             lambda b: float(b.copies @ (np.min(response.values(b.columns), axis=0) < 0))
@@ -126,7 +145,7 @@ class OrderedFit(RowwiseFit):
         equations = [Equation("main", formula, offset=main.offset)]
         equations += [Equation(cuts[j], formula, main=False) for j in family.others]
         fit = SeparateCutsFit(self.sample, Likelihood(family, self.outcome, equations))
-        return fit.maximised(fit.start(), lenient=True)
+        return fit.maximised(fit.start(), lenient=True).without_empty_cells()
 
 
 def _expressed(small: Predictor, large: Sequence[Predictor], sample: Sample) -> list[Matrix] | None:
@@ -169,10 +188,35 @@ class ScaledFit(OrderedFit):
         row[self._scale.span] = 0.0 if self.predictors[0].offset else self._scale.identified.gram[0]
         return row
 
+    def solved(self) -> Self:
+        try:
+            fit = super().solved()
+        except ConvergenceError:
+            self._check_middle()
+            raise
+        mean = fit._mean_scale
+        if abs(mean @ fit.params) > 2 or mean @ fit.model_covariance() @ mean > 0.25:
+            fit.notes = [
+                *fit.notes,
+                f"{_FAR} Predictions, effects and likelihood-ratio tests do not depend on it.",
+            ]
+        return fit
+
+    def _check_middle(self) -> None:
+        y = self.outcome.name
+        for name in self._scale.coding.needs.factors if len(self.family.categories) > 2 else ():
+            for row in np.flatnonzero(crossed(self.sample, name, y)[:, 1:-1].sum(axis=1) == 0):
+                raise SeparationError(
+                    f"{y} takes only its lowest or highest value in {name}[{self.sample.levels[name].names[row]}], so "
+                    f"its spread is infinite. Take {name} out of scale=, or merge categories with data.recode()."
+                )
+
     def _moved(self, params: Vector, sign: float) -> tuple[Vector, Matrix]:
         """From the centred parameters to the stated ones, or with a sign of -1 back; and the Jacobian."""
         follows = np.full(len(params), sign)
         follows[self._scale.span] = 0
+        if abs(self._mean_scale @ params) > 150:
+            raise DataError(f"{_FAR} There they are too large or too small for a computer to hold.")
         factor = np.exp(follows * (self._mean_scale @ params))
         return params * factor, np.diag(factor) + np.outer(params * factor * follows, self._mean_scale)
 

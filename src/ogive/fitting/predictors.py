@@ -38,6 +38,7 @@ class Equation:
     bears_on: Callable[[Columns], Vector] | None = None
     penalised: bool = False  # its estimator penalises smooths, which are otherwise refused
     unit: float = 1.0  # a sizeable change in it: the outcome's spread, where it is in the outcome's units
+    if_endless: str = ""  # what it means when its constant has no finite estimate, and the way out
     # The rest describe a lone parameter.
     term: str | None = None  # "alpha", "cut[Low|Medium]"
     label: str | None = None

@@ -24,12 +24,12 @@ def explain_separation(fit: ModelFit, outcome: Outcome, direction: Vector, or_el
     moved.sort(key=lambda entry: -entry[0])
     reach = np.sqrt(direction @ fit.predictors.metric @ direction)
     if not moved or moved[0][0] < 1e-3 * reach:
-        equation = max(fit.predictors, key=lambda p: np.linalg.norm(direction[p.span])).equation
+        sizes = [(np.linalg.norm(direction[p.span]) / p.equation.unit, p.equation) for p in fit.predictors]
+        explained = (e for size, e in sizes if e.if_endless and size > 1e-3 * reach)
+        equation = next(explained, max(sizes, key=lambda pair: pair[0])[1])
         what = equation.term or f"The constant of the equation {equation.name!r}"
-        return (
-            f"{what} has no finite estimate in this model of {outcome.name}: the data hold no sign of what it "
-            "stands for. Fit the model without it."
-        )
+        why = equation.if_endless or "the data hold no sign of what it stands for. Fit the model without it."
+        return f"{what} has no finite estimate in this model of {outcome.name}: {why}"
     moved = [entry for entry in moved if entry[0] > 0.05 * moved[0][0]]
     equations = list(dict.fromkeys(entry[3] for entry in moved))
     where = "" if equations == ["main"] else f" (equation {listed(map(repr, equations))})"

@@ -26,6 +26,13 @@ from ogive.models.model import Model, fit_model
 from ogive.numerics.arrays import Matrix
 from ogive.variables.block import Block
 
+_NO_EXCESS = "it has no more zeros than the count part expects. Leave inflate= out, or use hurdle=, which allows fewer."
+ALPHA = replace(
+    ancillary("alpha", "Overdispersion (alpha)", "log", edge=True),
+    if_endless="its positive counts are more skewed than any negative binomial's. Use og.poisson with "
+    'vce="robust", or band the counts with data.cut(...) and use og.ologit.',
+)
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -59,29 +66,30 @@ class Counts:
                 "bias the estimates. Put large groups in the formula, C(group), or use plain og.poisson."
             )
         name, text = ("inflate", self.inflate) if self.hurdle is None else ("hurdle", self.hurdle)
-        zeros = [] if text is None else [Equation(name, request.side(name, text), main=False)]
+        zeros = (
+            []
+            if text is None
+            else [Equation(name, request.side(name, text), main=False, if_endless=_NO_EXCESS)]
+        )
         needs = amount_needs(request.outcome, request.data) | request.needs(self.exposure)
         for equation in zeros:
             needs |= formula_needs(equation.formula, request.data)
 
         def learn(sample: Sample) -> Likelihood:
-            y, family, notes = amount(request.outcome, sample, 0.0), self.family, []
+            y, family = amount(request.outcome, sample, 0.0), self.family
             main = Equation("main", request.formula, offset=request.offset(self.exposure))
             self._check(y, sample)
             if self.wrapped:
-                y = replace(y, kinds={f"{y.name} = 0": lambda y: y[0] == 0} if zeros else {})
-                y = replace(y, kinds={**y.kinds, f"{y.name} above 1": lambda y: y[0] > 1})
+                kinds = {f"{y.name} = 0": lambda y: y[0] == 0} if zeros else {}
+                y = replace(y, kinds=kinds | {f"{y.name} above 1": lambda y: y[0] > 1})
             if self.truncated:
                 family = Truncated(family)
             elif self.hurdle is not None:
-                family, notes = (
-                    Hurdle(family),
-                    ["The hurdle equation is for the log odds of a positive count."],
-                )
+                family = Hurdle(family)
                 main = replace(main, bears_on=lambda columns: 1.0 * (y.values(columns)[0] > 0))
             elif self.inflate is not None:
-                family, notes = Inflated(family), ["The inflate equation is for the log odds of a sure zero."]
-            return Likelihood(family, y, [main, *zeros, *self.ancillaries], notes)
+                family = Inflated(family)
+            return Likelihood(family, y, [main, *zeros, *self.ancillaries])
 
         return fit_plan(request, Plan(needs, learn, fit=RowwiseFit if self.inflate is None else SearchedFit))
 
@@ -158,6 +166,5 @@ def negbin(
 
     Counts that are not overdispersed give an alpha of 0, and the Poisson estimates.
     """
-    alpha = ancillary("alpha", "Overdispersion (alpha)", "log", edge=True)
-    estimator = Counts(NegativeBinomial(), [alpha], exposure, inflate, hurdle, truncated)
+    estimator = Counts(NegativeBinomial(), [ALPHA], exposure, inflate, hurdle, truncated)
     return fit_model(estimator, formula, data, options, MixedOptions)

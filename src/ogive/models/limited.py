@@ -29,7 +29,11 @@ from ogive.numerics.arrays import Mask
 from ogive.numerics.jet import Jet
 from ogive.variables.block import Columns
 
-SIGMA = ancillary("sigma", "Residual SD (sigma)", "log")
+SIGMA = replace(
+    ancillary("sigma", "Residual SD (sigma)", "log"),
+    if_endless="either the terms fit it exactly, or its spread is nothing like a normal curve's. Drop a term "
+    "that determines it, or transform it, as by log().",
+)
 
 
 def _main(request: Request, unit: float, **more: Any) -> Equation:
@@ -215,7 +219,7 @@ def twopart(
                 ),
                 Equation("hurdle", first, main=False),
             ]
-            note = f"The hurdle equation is for the log odds of a positive amount. Zeros: {zeros:,.0f}."
+            note = f"Zeros: {zeros:,.0f}."
             return Likelihood(TwoPart(size, spread**2 / size.variance_function(mean)), y, equations, [note])
 
         needs = number_needs(request.outcome, request.data) | formula_needs(first, request.data)

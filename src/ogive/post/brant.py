@@ -47,7 +47,9 @@ def brant(model: Analysed) -> Table:
     usable = {name: [i for i in own if finite[i]] for name, own in rows.items()}
     notes = ["A small p-value says that the slopes differ between cuts. See nonparallel= and scale=."]
     if lost := [titles[name] for name in titles if usable[name] != rows[name]]:
-        notes.append(f"Slopes that are infinite at some cut are left out of the tests of {', '.join(lost)}.")
+        notes.append(
+            f"Slopes that rest on an empty cell, or are infinite, are left out of the tests of {', '.join(lost)}."
+        )
     stats = wald(separate, [i for own in usable.values() for i in own])
     table = test_table(stats, f"Brant's test of parallel slopes: {fit.title}", [*notes, *notes_of(model)])
     records = [
