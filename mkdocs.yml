@@ -13,6 +13,7 @@ nav:
       - preparing.md
       - designs.md
       - describing.md
+      - large-data.md
   - Models:
       - regression.md
       - interpreting.md

@@ -131,3 +131,13 @@ def test_collapse_makes_a_group_of_missing_keys_and_keeps_the_labels_of_a_pick()
 def test_a_mistake_is_named_with_the_value_at_fault(mistake, message):
     with pytest.raises(og.DataError, match=message):
         mistake(make(id=[1, 1, 2], t=[1, 2, 1], y=[5, -9, 7], same=[0, 0, 0]))
+
+
+def test_imputed_data_is_joined_and_appended_set_by_set():
+    imputed = og.imputed([make(id=[1, 2], pay=[5, 6]), make(id=[1, 2], pay=[5, 8])])
+
+    joined = make(id=[2, 2, 1]).join(imputed, on="id")
+    pooled = og.append({"a": imputed, "b": make(id=[3], pay=[9])})
+
+    assert [each["pay"].to_list() for each in joined.completed] == [[6, 6, 5], [8, 8, 5]]
+    assert [each["pay"].to_list() for each in pooled.completed] == [[5, 6, 9], [5, 8, 9]]

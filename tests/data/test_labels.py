@@ -1,5 +1,3 @@
-import inspect
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,7 +6,6 @@ import pytest
 
 import ogive as og
 from ogive.data.columns import distinct_values
-from ogive.data.dataset import STEPS
 from ogive.variables.levels import Levels
 
 c = og.col
@@ -188,9 +185,3 @@ def test_a_band_holds_its_lower_break_and_not_its_upper():
 def test_a_mistake_is_named_with_a_way_out(mistake, message):
     with pytest.raises(og.DataError, match=message):
         mistake(people())
-
-
-def test_steps_lists_every_preparing_method_that_returns_data():
-    methods = inspect.getmembers(og.Data, inspect.isfunction)
-    returning = {name for name, method in methods if method.__annotations__.get("return") == "D"}
-    assert {name for name in returning if name in vars(og.Data)} <= set(STEPS)

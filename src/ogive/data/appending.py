@@ -9,8 +9,9 @@ import polars as pl
 
 from ogive.data.columns import check_free, check_in_memory
 from ogive.data.dataset import Data, as_data
+from ogive.data.imputations import over_sets
 from ogive.data.pooling import Column, absent, columns_of, pooled, rebuilt
-from ogive.errors import DataError, DesignError, UnsupportedError, check_choice, listed
+from ogive.errors import DataError, DesignError, check_choice, listed
 from ogive.inference.design import Design
 from ogive.variables.variable import Variable, as_text
 
@@ -35,13 +36,13 @@ def append(
     parts = {as_text(name): as_data(source) for name, source in sources.items()}
     if len(parts) < len(sources):
         raise DataError(f"Two of the sources have the same name: {listed(sources)}. Give each its own.")
-    for name, part in parts.items():
+    for part in parts.values():
         check_free(part, [into])
         check_in_memory(
             part, "og.append", "Files with the same columns are pooled by og.scan([first, second])."
         )
-        if len(part.completed) > 1:
-            raise UnsupportedError(f"{name} is imputed, and cannot be appended. Append first, then impute.")
+    if any(len(part.completed) > 1 for part in parts.values()):
+        return over_sets(lambda *each: append(dict(zip(parts, each)), into, strata), *parts.values())
     design = _pooled_design(parts, into, strata == "shared")
     held = {name: columns_of(part, part.columns) for name, part in parts.items()}
     heights = {name: part.height for name, part in parts.items()}

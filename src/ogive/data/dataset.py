@@ -33,14 +33,6 @@ from ogive.variables.variable import Variable
 
 T = TypeVar("T")
 
-# The methods that turn one data set into another. Imputed data applies each to all its completed sets.
-STEPS = (
-    *("filter", "complete", "with_columns", "select", "drop", "rename"),
-    *("label", "order", "categorical", "numeric", "set_missing", "keep_codes"),
-    *("recode", "cut", "join", "lag", "to_long", "to_wide", "person_period", "collapse", "derived_summaries"),
-    *("survey", "replicate", "poststratify", "rake"),
-)
-
 
 class Data(Describing):
     """An immutable labelled data set. `og.Data(frame)` wraps a Polars, pandas, Arrow or Dask frame.

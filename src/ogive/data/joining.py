@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import polars as pl
@@ -31,9 +31,12 @@ def join(data: D, other: Any, on: Names, validate: Literal["m:1", "1:1", "1:m"] 
             repeats the rows here.
     """
     from ogive.data.dataset import as_data
+    from ogive.data.imputations import over_sets
 
     check_choice("validate", validate, ["m:1", "1:1", "1:m"])
     right, keys = as_data(other), as_names(on)
+    if len(right.completed) > 1:
+        return cast(D, over_sets(join, data, right, on, validate))
     if not keys:
         raise DataError('join needs the key\'s columns, as in data.join(homes, on="household").')
     check_known(data, keys)
@@ -126,10 +129,10 @@ def _index(keys: pl.DataFrame, rows: Rows) -> pl.DataFrame:
                 f"them alike first, for example with .numeric({key.name!r})."
             )
         key = plain(key)
-        cast = key.cast(pl.String if sort_of(dtype) == "text" else dtype, strict=False)
-        if cast.dtype != key.dtype:  # 20.5 is no whole number, and must not match 20
-            cast = cast.set((cast.cast(key.dtype, strict=False) != key).fill_null(False), None)
-        columns.append(cast)
+        alike = key.cast(pl.String if sort_of(dtype) == "text" else dtype, strict=False)
+        if alike.dtype != key.dtype:  # 20.5 is no whole number, and must not match 20
+            alike = alike.set((alike.cast(key.dtype, strict=False) != key).fill_null(False), None)
+        columns.append(alike)
     return pl.DataFrame(columns).with_row_index(_AT)
 
 

@@ -184,6 +184,7 @@ class Sample:
 
     def row_numbers(self) -> pl.Series:
         """The ROW of each row, in the order of the blocks."""
+        self.data.rows.check_room([ROW])
         return pl.concat(self.blocks.each(lambda block: block.frame[ROW]))
 
     def mean(self, values: Callable[[Block], Any]) -> Any:
