@@ -9,7 +9,6 @@ import polars as pl
 
 from ogive.data.columns import check_free, check_in_memory
 from ogive.data.dataset import Data, as_data
-from ogive.data.imputations import over_sets
 from ogive.data.pooling import Column, absent, columns_of, pooled, rebuilt
 from ogive.errors import DataError, DesignError, check_choice, listed
 from ogive.inference.design import Design
@@ -42,6 +41,8 @@ def append(
             part, "og.append", "Files with the same columns are pooled by og.scan([first, second])."
         )
     if any(len(part.completed) > 1 for part in parts.values()):
+        from ogive.data.imputations import over_sets  # which imports this module
+
         return over_sets(lambda *each: append(dict(zip(parts, each)), into, strata), *parts.values())
     design = _pooled_design(parts, into, strata == "shared")
     held = {name: columns_of(part, part.columns) for name, part in parts.items()}
