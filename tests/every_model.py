@@ -1,5 +1,6 @@
 """One seeded survey, and one case of each model on it. Properties and the grid run on every case."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -43,6 +44,19 @@ def survey(n=1200, seed=1):
     return pl.DataFrame(columns)
 
 
+@cache
+def choices():
+    """The survey as sets of four rows, which share a weight. One of each is chosen."""
+    frame, row = survey(), pl.int_range(pl.len())
+    taste = pl.Series(np.random.default_rng(3).gumbel(size=frame.height))
+    utility = pl.col("score") + taste
+    frame = frame.with_columns(household=row // 4, option=row % 4, utility=utility)
+    best = pl.col("utility") == pl.col("utility").max().over("household")
+    return frame.with_columns(wt=pl.col("wt").first().over("household"), chosen=best.cast(int)).drop(
+        "utility"
+    )
+
+
 @dataclass(frozen=True)
 class Case:
     name: str
@@ -50,9 +64,10 @@ class Case:
     formula: str
     options: dict = field(default_factory=dict)
     predicting: dict = field(default_factory=dict)  # what its margins need, such as time=
+    rows: Callable = survey  # the frame that it is fitted to, and that its designs must be declared on
 
     def fit(self, data=None, formula=None, **more):
-        data = survey() if data is None else data
+        data = self.rows() if data is None else data
         return getattr(og, self.function)(formula or self.formula, data, **self.options, **more)
 
     def __str__(self):
@@ -87,7 +102,23 @@ ROWWISE = [
     Case("heckman", "heckman", "score ~ educ + sex + income", {"select": f"voted ~ {X} + months"}),
 ]
 
-DURATIONS_AND_CHOICES = []
+SPELL = f"Surv(months, ended) ~ {X}"
+NESTS = {"alternative": "option", "nests": {"near": [0, 1], "far": [2, 3]}}
+DURATIONS_AND_CHOICES = [
+    Case("cox", "cox", SPELL, predicting={"time": 12}),
+    Case(
+        "cox-strata",
+        "cox",
+        f"Surv(months / 4, months, ended) ~ {X}",
+        {"strata": "party", "ties": "breslow"},
+        {"time": 12},
+    ),
+    Case("weibull", "survreg", SPELL),
+    Case("lognormal", "survreg", SPELL, {"dist": "lognormal"}),
+    Case("gompertz", "survreg", SPELL, {"dist": "gompertz"}),
+    Case("clogit", "clogit", f"voted ~ {X}", {"group": "household"}, rows=choices),
+    Case("nested-choice", "clogit", f"chosen ~ {X}", {"group": "household", **NESTS}, rows=choices),
+]
 
 MIXED = []
 

@@ -83,7 +83,7 @@ def test_replicates_fitted_together_are_the_separate_fits(case):
 def test_a_collinear_term_is_null_and_changes_nothing(case):
     if case.function in ("nls", "tree"):
         pytest.skip("it has no linear terms")
-    frame = survey().with_columns(twice=2 * pl.col("income") + 1)
+    frame = case.rows().with_columns(twice=2 * pl.col("income") + 1)
     table = case.fit(frame, case.formula + " + twice").coef().frame
     assert table.filter(term="twice")["estimate"].is_null().all()
     expected = case.fit().coef().frame["estimate"].to_numpy()

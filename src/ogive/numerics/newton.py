@@ -91,6 +91,22 @@ def maximise(
     )
 
 
+def approach(gradient: Callable[[Vector], Vector], start: Vector, inverse: Matrix) -> Vector:
+    """A start for `maximise`, by BFGS steps from a rough inverse information, for as long as they shrink."""
+    at, slope, longest = start, gradient(start), 3.0
+    for _ in range(25):
+        step = inverse @ slope
+        if not 1e-11 < (length := float(np.linalg.norm(step))) < longest:
+            break
+        change = slope - (after := gradient(at + step))
+        if not (curvature := step @ change) > 0:
+            break
+        turn = np.eye(len(at)) - np.outer(step, change) / curvature
+        inverse = turn @ inverse @ turn.T + np.outer(step, step) / curvature
+        at, slope, longest = at + step, after, length
+    return at
+
+
 def _invert(information: Matrix, floor: float) -> tuple[Matrix, Matrix]:
     """The inverse on the directions that curve more than `floor`, and the other directions."""
     try:

@@ -12,7 +12,7 @@ from scipy import special
 
 from ogive.errors import UnsupportedError
 from ogive.numerics.arrays import Matrix, Vector, sum_by
-from ogive.post import assumptions, classification, hazards
+from ogive.post import assumptions, brant, classification, hazards
 from ogive.post.analysed import notes_of
 from ogive.post.predict import WithData
 from ogive.post.residuals import Kinds, checked_seed, influence_of
@@ -36,6 +36,7 @@ TESTS: tuple[tuple[Callable[[Any], Table], str, str], ...] = (
         "Constant variance",
         "The variance changes with the fit: use robust errors, or a log.",
     ),
+    (brant.brant, "Parallel slopes", "Slopes differ between cuts: see brant(), and use nonparallel=."),
     (
         hazards.proportional_hazards,
         "Proportional hazards",

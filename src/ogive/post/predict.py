@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from ogive.data.dataset import Data, as_data
-from ogive.errors import DataError
+from ogive.errors import DataError, UnsupportedError
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.response import Response
 from ogive.formula.needs import Needs
@@ -45,6 +45,15 @@ def _in_model_codes(column: pl.Series, variable: Variable, levels: Levels, own: 
     names = [variable.category_name(v) if relabelled and levels.variable.value_labels else v for v in present]
     found = [codes[levels.find(name)] for name in names]
     return column.replace_strict(present, found, return_dtype=levels.values.dtype)
+
+
+def check_same_rows(sets: Sequence[Data]) -> None:
+    rows = [each.rows.load([ROW]) for each in sets] if len(sets) > 1 else []
+    if any(not each.equals(rows[0]) for each in rows):
+        raise UnsupportedError(
+            "The data was filtered on an imputed column, so its imputations hold different rows, and figures for "
+            "single rows cannot be pooled. Filter on observed columns only, or use one of data.completed."
+        )
 
 
 def _covariance(member: Single[ModelFit], respond: Callable[[ModelFit], Response], through: Matrix) -> Matrix:
@@ -123,6 +132,8 @@ def predict(
     sets = (model.data if newdata is None else as_data(newdata)).completed
     if len(sets) not in (1, len(members)):
         raise DataError(f"newdata has {len(sets)} imputations, and the model has {len(members)}.")
+
+    check_same_rows(sets)
 
     def respond(fit: ModelFit) -> Response:
         return fit.response(predict, scale, **options)

@@ -20,7 +20,7 @@ from ogive.inference.estimates import numbers
 from ogive.inference.standard_errors import DEFAULT_SEED
 from ogive.inference.sums import unit_totals
 from ogive.numerics.arrays import Matrix, Vector
-from ogive.post.predict import WithData
+from ogive.post.predict import WithData, check_same_rows
 from ogive.sources import journal
 from ogive.sources.source import ROW
 from ogive.tables.labels import Labels
@@ -207,6 +207,7 @@ def remainder(leverage: Vector) -> Vector:
 def aligned(model: WithData, values: Callable[[ModelFit], Callable[[Block], Any]]) -> Matrix:
     """Figures for each row of the data, (k, rows): NaN outside the sample, and a mean over imputations."""
     total: Any = 0.0
+    check_same_rows(model.data.completed)
     for member, data in zip(model.analysis.members, model.data.completed):
         function, every = values(member.fit), data.rows.load([ROW]).to_series().to_numpy()
         parts = list(member.fit.sample.blocks.each(lambda b, f=function: (b.frame[ROW], np.atleast_2d(f(b)))))  # type: ignore[misc]

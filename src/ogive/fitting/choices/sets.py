@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from ogive.errors import DataError, DesignError
+from ogive.errors import DataError
 from ogive.fitting import outcome
 from ogive.fitting.request import Request
 from ogive.formula.needs import Needs
+from ogive.inference.grouping import check_groups_nest
 from ogive.inference.sample import Sample
 from ogive.numerics.arrays import Codes, Vector
 from ogive.sources import journal
@@ -74,17 +75,13 @@ def varying_sample(request: Request, needs: Needs, group: str, event: object) ->
 
 def _check_whole_sets(sample: Sample, group: str, cluster: str | None) -> None:
     """A set is one term of the likelihood, so it has one weight and lies in one sampling unit."""
-    design, levels = sample.design, sample.levels[group]
-    if design and not (design.psu or (design.replicates and design.replicates.columns)):
-        raise DesignError(
-            f"The units of this design are rows, but the rows of one {group} are not independent. Declare it with "
-            f"psu={group!r}, or with larger units."
-        )
+    check_groups_nest(sample, group, cluster)
+    levels = sample.levels[group]
 
     def check(block: Block) -> None:
         sets = Sets.of(block.columns, group)
 
-        def broken(values: Vector | Codes) -> str | None:
+        def broken(values: Vector) -> str | None:
             rows = np.flatnonzero(~np.isclose(values, values[sets.starts][sets.of_row], rtol=1e-9, atol=0))
             return levels.names[block.columns.codes[group][rows[0]]] if len(rows) else None
 
@@ -93,12 +90,6 @@ def _check_whole_sets(sample: Sample, group: str, cluster: str | None) -> None:
                 f"{' × '.join(sample.weight_columns) or 'The weight'} varies within {group} {name}, and a weight or "
                 "frequency here belongs to the whole set. Give its rows one value, as with "
                 f"og.col(...).mean().over({group!r})."
-            )
-        units = design.units.find(block) if design else block.columns.codes[cluster] if cluster else None
-        if units is not None and (name := broken(units)):
-            raise DesignError(
-                f"{group} {name} lies in more than one {cluster or 'sampling unit'}, so those are not independent. "
-                "Use units that hold whole sets."
             )
 
     sample.blocks.sum(check)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,8 +27,9 @@ from ogive.formula.needs import Needs
 from ogive.inference.sample import Sample
 from ogive.inference.sums import Influence
 from ogive.numerics.arrays import Matrix, Vector
+from ogive.numerics.coded import CodedMatrix
 from ogive.numerics.jet import Jet, compose
-from ogive.numerics.newton import Evaluation
+from ogive.numerics.newton import Evaluation, approach
 from ogive.variables.block import Block, Columns
 
 MAX_BASELINE_POINTS = 500
@@ -58,11 +59,11 @@ class CoxFit(ConditionalFit):
         # Efron's rule counts tied respondents and not their weights, so replicates keep the full sample's counts.
         return Failures(self.sample, self.sets, self._events if self.ties == "efron" else None)
 
-    def _partial(self, params: Vector) -> Partial:
+    def _partial(self, params: Vector, risks_only: bool = False) -> Partial:
         predictor = self.predictors[0]
         return Partial(
             self._failures,
-            lambda block: predictor.coding.matrix(block.columns),
+            lambda block: CodedMatrix.ones(block.n) if risks_only else predictor.coding.matrix(block.columns),
             lambda block: np.broadcast_to(predictor.value(block.columns, params), (block.n,)),
         )
 
@@ -76,6 +77,27 @@ class CoxFit(ConditionalFit):
             scale
         )  # the totals within the logarithms are rescaled too
         return value * scale, gradient * scale, information * scale
+
+    def maximised(self, start: Vector, *, lenient: bool = False) -> Self:
+        if self._at_zero and self.sets.size * len(start) > 4 * self.sample.height > 40_000 and self.rank:
+            start = self._approached(start, self._at_zero[2])
+        return super().maximised(start, lenient=lenient)
+
+    def _approached(self, start: Vector, information: Matrix) -> Vector:
+        """Quasi-Newton steps. With many distinct times the information is dear, but the gradient is not."""
+        axes, predictor, sets, scale = self.axes, self.predictors[0], self.sets, self.sample.scale
+
+        def gradient(at: Vector) -> Vector:
+            expected = self._partial(axes @ at, risks_only=True).expected()
+
+            def one(block: Block) -> Vector:
+                martingale = sets.places(block).event - expected(block)
+                return predictor.coding.matrix(block.columns).transposed_dot(block.weight * martingale)
+
+            return self.sample.blocks.sum(one) @ axes * scale
+
+        at = axes.T @ self.predictors.metric @ start
+        return axes @ approach(gradient, at, np.linalg.pinv(axes.T @ information @ axes, hermitian=True))
 
     @cached_property
     def scores(self) -> Influence:
