@@ -19,6 +19,13 @@ from ogive.numerics.newton import Evaluation, Maximum
 class LatentFit(RowwiseFit):
     """Its last predictor is the log of the latent outcome's sigma."""
 
+    def solved(self) -> Self:
+        try:
+            return super().solved()
+        except ConvergenceError as error:
+            why = self.predictors[-1].equation.if_endless
+            raise ConvergenceError(f"The model of {self.outcome.name} did not converge: {why}") from error
+
     def maximum(
         self, evaluate: Callable[[Vector], Evaluation], start: Vector, tolerance: float = 1e-9
     ) -> Maximum:

@@ -31,7 +31,7 @@ from ogive.variables.block import Columns
 
 SIGMA = replace(
     ancillary("sigma", "Residual SD (sigma)", "log"),
-    if_endless="either the terms fit it exactly, or its spread is nothing like a normal curve's. Drop a term "
+    if_endless="the terms may fit it exactly, or its spread may be nothing like a normal curve's. Drop a term "
     "that determines it, or transform it, as by log().",
 )
 
