@@ -139,7 +139,7 @@ class Imputed(Data):
         return self.origin.plot(kind, as_names(*columns))
 
     def __repr__(self) -> str:
-        about = f" ({self.origin.summary})" if self.origin else ""
+        about = f", from {self.origin.summary}" if self.origin else ""
         first, *rest = repr(self._sets[0]).split("\n")
         return "\n".join([first, f"Imputations: {len(self._sets)}{about}", *rest])
 

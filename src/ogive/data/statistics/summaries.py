@@ -88,7 +88,7 @@ def _moments(sample: Sample, groups: Groups, name: str) -> Matrix:
     return np.array([n, mean, variance, low, high])
 
 
-def _own_columns(data: Data, by: Sequence[str] = ()) -> list[str]:
+def own_columns(data: Data, by: Sequence[str] = ()) -> list[str]:
     """What is described by default: all but the design's weights and units."""
     design = data.design
     margins = design.calibration.cells.table.columns if design and design.calibration else ()
@@ -107,7 +107,7 @@ def summarize(data: Data, *columns: Names, by: Names | None = None) -> Table:
     """
     by, names = as_names(by), as_names(*columns)
     if not names:
-        candidates = [name for name in _own_columns(data, by) if data.rows.schema[name].is_numeric()]
+        candidates = [name for name in own_columns(data, by) if data.rows.schema[name].is_numeric()]
         names = [variable.name for variable in data.variables(candidates) if variable.kind == "number"]
     if not names:
         raise DataError("No column is a number. For categories use data.tabulate() or data.table_one().")
@@ -143,7 +143,7 @@ def table_one(data: Data, *columns: Names, by: str | None = None) -> Table:
     groups = as_names(by)
     if len(groups) > 1:
         raise DataError("table_one takes one column in by=. Combine several with data.with_columns() first.")
-    names = as_names(*columns) or _own_columns(data, groups)
+    names = as_names(*columns) or own_columns(data, groups)
     check_not_results(groups, ["variable", "level", "n", "mean", "sd", "proportion"])
     check_settled(data, [*names, *groups])
     everyone = Described.of(data, Needs(), groups)
@@ -254,7 +254,7 @@ def missing_patterns(data: Data, *columns: Names) -> Table:
     The frame has each column (true where it is missing), `n` and `proportion`, without weights. With no
     names, every column but the design's is examined.
     """
-    names = as_names(*columns) or _own_columns(data)
+    names = as_names(*columns) or own_columns(data)
     check_not_results(names, ["n", "proportion", "percent"])
     headings, count = titles(data, names), HIDDEN + "n"
 
