@@ -10,7 +10,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import TypeAlias
 
 import numpy as np
 
@@ -20,13 +19,11 @@ from ogive.fitting.predictors import ANCILLARY
 from ogive.fitting.tables import spec
 from ogive.fitting.tables.cells import Cells, matched
 from ogive.fitting.tables.linear import Key, check_entries, check_width, code_terms, is_spanned
+from ogive.fitting.tables.products import Product
 from ogive.fitting.tables.slots import Slots
 from ogive.formula.syntax import Node
 from ogive.numerics.arrays import Codes, Mask, Matrix, Vector, sum_by
 from ogive.tables.labels import TermLabel
-
-# What is multiplied: each factor is a constant plus some columns times the term's parameters.
-Product: TypeAlias = Sequence[tuple[float, Slots]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -264,7 +261,7 @@ class RowColumn(Multiplicative):
         )
         association = np.log(seen / expected).reshape(shape)
         if random is not None:
-            association = random.normal(size=shape) * association.std() + association * random.random()
+            association = random.normal(size=shape) * association.std()
         phi, u, v = self._decomposed(association)
         own, root = np.ones(self.width), np.sqrt(np.maximum(phi, 0.01))[:, None]
         own[self.u], own[self.v] = u * root, v * root

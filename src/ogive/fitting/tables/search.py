@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ogive.errors import ConvergenceError
+from ogive.fitting.tables.steps import Solver, constrained, solver
 from ogive.fitting.tables.structure import Structure, independent
 from ogive.numerics.arrays import Mask, Matrix, Vector
-from ogive.numerics.linalg import solve_lower
 from ogive.sources.progress import track
 
 UNSETTLED = (
@@ -17,7 +17,8 @@ UNSETTLED = (
     "infinity. Merge sparse categories with data.recode(), or fit fewer dimensions or layers."
 )
 MAX_ITERATIONS = 150
-_STARTS = 10  # beyond the first, for a model with local maxima
+_STARTS = 16  # for a small model with local maxima
+_PATIENCE = 8  # how many times its last three steps' gain a path may yet hope for
 _SMALL = 120  # parameters: below this the further starts cost too little to think of sparing them
 
 
@@ -25,6 +26,7 @@ _SMALL = 120  # parameters: below this the further starts cost too little to thi
 class Point:
     params: Vector
     live: Mask  # the cells whose expected count is positive
+    eta: Vector
     fitted: Vector
     deviance: float
     converged: bool = False
@@ -45,7 +47,7 @@ class Search:
         with np.errstate(all="ignore"):
             fitted = np.exp(eta) * live
             deviance = 2 * float(np.sum(y * (np.log(y + (y == 0)) - eta) + (fitted - y)))
-        return Point(params, live, fitted, deviance)
+        return Point(params, live, eta, fitted, deviance)
 
     def _tied(self, matrix: Matrix) -> Matrix:
         """The same quadratic form on the steps that the constraints allow, and definite on the others."""
@@ -63,19 +65,19 @@ class Search:
             self._kept[key] = free
         return self._kept[key]
 
-    def _step(self, expected: Matrix, observed: Matrix, gradient: Vector, free: Mask) -> Vector:
-        L, size = self.constraints, self.structure.X.width
+    def _solver(self, expected: Matrix, observed: Matrix, free: Mask) -> Solver:
+        L, layers = self.constraints, self.structure.layers
         if L is None:
-            return _solve(expected, observed, gradient[:, None], free, size)[:, 0]
-        solved = _solve(self._tied(expected), self._tied(observed), np.c_[gradient, L.T], free, size)
-        step, across = solved[:, 0], solved[:, 1:]
-        return step - across @ np.linalg.lstsq(L @ across, L @ step, rcond=1e-14)[0]
+            return solver(expected, observed, free, layers)
+        if np.count_nonzero(L) > len(L):  # a constraint on several parameters may tie layers together
+            layers = np.full(len(layers), -1)
+        return constrained(solver(self._tied(expected), self._tied(observed), free, layers), L)
 
     def projected(self, params: Vector, live: Mask, target: Vector, weights: Vector, moving: Mask) -> Point:
         """Change some of the linear parameters, to bring the log counts nearest to a target."""
         J, w = self.structure.jacobian(params), weights * live
         gram, pull = J.gram(w), J.transposed_dot(w * (target - self.structure.eta(params)))
-        return self.at(params + self._step(gram, gram, pull, self._free(live) & moving), live)
+        return self.at(params + self._solver(gram, gram, self._free(live) & moving)(pull), live)
 
     def _first(self, params: Vector, live: Mask, moving: Mask | bool = True) -> Point:
         """The linear parameters by weighted least squares on the log counts."""
@@ -91,38 +93,52 @@ class Search:
         self,
         point: Point,
         iterations: int = MAX_ITERATIONS,
-        moving: Mask | bool = True,
-        enough: float = -np.inf,
+        moving: Mask | None = None,
+        goal: float | None = None,
     ) -> Point:
-        """Newton's method. An empty cell whose expected count sinks without end is set to zero on the way."""
+        """Newton's method. An empty cell whose expected count sinks without end is set to zero on the way.
+
+        With a `goal` it gives up once it shows no prospect of bringing the deviance below that.
+        """
         structure, y = self.structure, self.counts
-        noise = 1e-13 * y.sum()
+        noise, curved, path = 1e-13 * y.sum(), bool(structure.multiplied) and moving is None, []
         for _ in range(iterations if np.isfinite(point.deviance) else 0):
-            if point.deviance <= enough:
-                break
             params, live, residuals = point.params, point.live, y - point.fitted
+            path.append(point.deviance)
+            if goal is not None and len(path) > 4 and path[-1] - _PATIENCE * (path[-4] - path[-1]) > goal:
+                break
             J = structure.jacobian(params)
             expected, gradient = J.gram(point.fitted), J.transposed_dot(residuals)
-            observed = structure.information(params, expected, residuals)
+            observed = structure.information(params, expected, residuals) if curved else expected
             try:
-                step = self._step(expected, observed, gradient, self._free(live) & moving)
+                solve = self._solver(
+                    expected, observed, self._free(live) & (True if moving is None else moving)
+                )
             except np.linalg.LinAlgError:
                 break
+            step = solve(gradient)
             gain, move = float(gradient @ step), J.dot(step) * live
             reach = np.abs(move).max()
+            if goal is not None and gain < 1e-3 and point.deviance - 2 * gain > goal:
+                break
             if gain < 1e-6 + 10 * noise and (sinking := (y == 0) & (move < -0.3)).any():
                 point = self.at(params, live & ~sinking)
                 continue
-            step = step * min(1.0, 8 / max(move.max(), 1e-300))
+            length, bend = min(1.0, 8 / max(move.max(), 1e-300)), np.zeros(len(step))
+            if curved and reach > 1e-3:
+                # Products of parameters make curved valleys. This cancels the bend to second order.
+                excess = (structure.eta(params + length * step) - point.eta - length * move) / length**2
+                bend = -solve(J.transposed_dot(point.fitted * excess))
             for _ in range(30):
-                if (trial := self.at(params + step, live)).deviance <= point.deviance + noise:
+                trial = self.at(params + length * step + length**2 * bend, live)
+                if trial.deviance <= point.deviance + noise:
                     break
-                step = step / 2
+                length /= 2
             else:
                 return replace(point, converged=gain < 1e-8 + noise and reach < 1e-3)
             point = trial
             if reach < 1e-6 or (gain < 1e-18 * y.sum() and reach < 1e-3):
-                return replace(point, converged=True)
+                return replace(point, converged=moving is None)
         return point
 
     def best(self, live: Mask | None = None, start: Vector | None = None) -> Point:
@@ -134,75 +150,41 @@ class Search:
                 self.climb(self._first(np.zeros(structure.width) if start is None else start, live))
             )
         base = self._base(live)
-        points = [self._from(base, None)]
-        explained = base.deviance - points[0].deviance
+        best = self._from(base, 0)
+        lowest, small = best.deviance, structure.width < _SMALL
         # Another maximum would have to be made of what this one leaves unexplained.
-        clear = points[0].converged and sum(p.dims for p in structure.multiplied) == 1
-        if structure.width < _SMALL or not (clear and explained > 2 * points[0].deviance):
-            for k in track(range(_STARTS), "Starting values"):
-                points.append(self._from(base, np.random.default_rng(k)))
-                lowest = min(point.deviance for point in points)
-                agreed = sum(point.converged and point.deviance < lowest + 1e-5 for point in points)
-                if agreed == len(points) >= (5 if structure.width < _SMALL else 3):
-                    break
-        lowest = min((point.deviance for point in points if point.converged), default=np.inf)
-        best = next((point for point in points if point.converged and point.deviance < lowest + 1e-5), base)
-        beaten = any(point.deviance < lowest - 0.01 for point in points)
-        return replace(settled(replace(best, converged=best is not base)), beaten=beaten)
+        clear = best.converged and base.deviance > 3 * best.deviance
+        if small or not clear or sum(part.dims for part in structure.multiplied) > 1:
+            for k in track(range(1, _STARTS if small else _STARTS // 4), "Starting values"):
+                point = self._from(base, k, best.deviance - 1e-5 if best.converged else None)
+                lowest = min(lowest, point.deviance)
+                if point.converged and (not best.converged or point.deviance < best.deviance - 1e-5):
+                    best = point
+        return replace(settled(best), beaten=lowest < best.deviance - 0.01)
 
     def reaches(self, deviance: float, near: Vector, live: Mask) -> bool:
         """Whether the deviance can be brought this low, if only in the limit."""
-        if self.climb(self._first(near, live), 40, enough=deviance).deviance <= deviance:
+        if self.climb(self._first(near, live), 40).deviance <= deviance:
             return True
         if not self.structure.multiplied:
             return False
         base = self._base(live)
-        randoms = (None, *map(np.random.default_rng, range(3)))
-        return any(self._from(base, random, deviance).deviance <= deviance for random in randoms)
+        return any(self._from(base, k, 0.0).deviance <= deviance for k in range(4))
 
     def _base(self, live: Mask) -> Point:
         """Near the fit without the multiplicative terms."""
         plain = np.arange(self.structure.width) < self.structure.X.width
         return self.climb(self._first(np.zeros(len(plain)), live, plain), 2, plain)
 
-    def _from(self, base: Point, random: np.random.Generator | None, enough: float = -np.inf) -> Point:
-        structure, params = self.structure, base.params.copy()
+    def _from(self, base: Point, k: int, goal: float | None = None) -> Point:
+        """From the k-th start."""
+        structure, params, random = self.structure, base.params.copy(), np.random.default_rng(k)
         for part, at in structure.parts:
-            params[at] = part.start(self.counts, base.fitted, random)
-        near = self.climb(self._first(params, base.live), 1, structure.linear)
-        return self.climb(replace(near, converged=False), enough=enough)
+            params[at] = part.start(self.counts, base.fitted, random if k else None)
+        return self.climb(self.climb(self._first(params, base.live), 1, structure.linear), goal=goal)
 
 
 def settled(point: Point) -> Point:
     if not point.converged:
         raise ConvergenceError(UNSETTLED)
     return point
-
-
-def _solve(expected: Matrix, observed: Matrix, B: Matrix, free: Mask, size: int) -> Matrix:
-    """The information's inverse times B, in the free parameters. The first `size` are log-linear.
-
-    Those are eliminated. Among the rest, directions that change no count are left alone, and the step is
-    turned uphill wherever the likelihood is not concave.
-    """
-    at = np.flatnonzero(free)
-    first, rest = at[at < size], at[at >= size]
-    A = expected[:size, :size] if len(first) == size else expected[np.ix_(first, first)]
-    try:
-        root = np.linalg.cholesky(A)
-    except np.linalg.LinAlgError:
-        root = np.linalg.cholesky(A + np.diag(1e-11 * np.diag(A) + 1e-300))
-    half = solve_lower(root, np.c_[B[first], expected[np.ix_(first, rest)]])
-    own, link, found = half[:, : B.shape[1]], half[:, B.shape[1] :], np.zeros(B.shape)
-    if len(rest):
-        block, explained = np.ix_(rest, rest), link.T @ link
-        diagonal = np.diag(expected)[rest]
-        scale = 1 / np.sqrt(np.where(diagonal > 1e-20 * diagonal.max(), diagonal, np.inf))
-        spread, axes = np.linalg.eigh((expected[block] - explained) * np.outer(scale, scale))
-        axes = scale[:, None] * axes[:, spread > 1e-12] / np.sqrt(spread[spread > 1e-12])
-        curvature, turn = np.linalg.eigh(axes.T @ (observed[block] - explained) @ axes)
-        axes = axes @ turn / np.sqrt(np.maximum(np.abs(curvature), 1e-4))
-        found[rest] = axes @ (axes.T @ (B[rest] - link.T @ own))
-        own = own - link @ found[rest]
-    found[first] = solve_lower(root.T[::-1, ::-1], own[::-1])[::-1]
-    return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Slots:
     @staticmethod
     def beside(parts: Sequence[Slots]) -> Slots:
         """The matrices side by side."""
-        starts = np.cumsum([0, *(part.width for part in parts)])
+        starts = [0, *accumulate(part.width for part in parts)]
         return Slots.added([part.placed(start, starts[-1]) for part, start in zip(parts, starts)])
 
     @staticmethod
@@ -91,7 +92,18 @@ class Slots:
         return total
 
     def gram(self, w: Vector) -> Matrix:
-        return self.cross(self, w)
+        """X' diag(w) X."""
+        if self.width**2 <= _BLAS_GAIN * len(self.index) ** 2:
+            return self.cross(self, w)
+        half, pairs = np.zeros(self.width**2), len(self.index) ** 2 // 2
+        for run in self._chunks(pairs):
+            index, value = self.index[:, run], self.value[:, run]
+            for k in range(len(index)):
+                entries = value[k:] * (value[k] * w[run])
+                entries[0] /= 2
+                np.add.at(half, (index[k] * self.width + index[k:]).ravel(), entries.ravel())
+        square = half.reshape(self.width, self.width)
+        return square + square.T
 
     def quadratic(self, V: Matrix) -> Vector:
         """x'Vx for each cell."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +10,9 @@ import numpy as np
 from ogive.errors import ConvergenceError
 from ogive.fitting.tables.search import UNSETTLED, Point, Search, settled
 from ogive.fitting.tables.slots import Slots
+from ogive.fitting.tables.steps import halves
 from ogive.fitting.tables.structure import Structure, independent
 from ogive.numerics.arrays import Mask, Matrix, Vector
-from ogive.numerics.linalg import solve_lower
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +29,11 @@ class Solution:
         structure, params = search.structure, settled(point).params.copy()
         for part, at in structure.parts:
             params[at] = part.normalised(params[at], None if like is None else like[at])
-        target = structure.eta(point.params)
+        target = point.eta
         if np.abs((structure.eta(params) - target)[point.live]).max() > 1e-11:  # the margins take up a shift
             plain = np.arange(structure.width) < structure.X.width
             params = search.projected(params, point.live, target, np.ones(len(target)), plain).params
-        moved = Point(params, point.live, point.fitted, max(point.deviance, 0.0), True, point.beaten)
+        moved = replace(point, params=params, deviance=max(point.deviance, 0.0))
         return Solution(structure, search.counts, moved)
 
     @cached_property
@@ -76,12 +76,12 @@ class Solution:
     def inverse(self, information: Matrix) -> Matrix:
         """Among the parameters that keep to the conventions."""
         kept, inverse = self.identification[0], np.zeros(information.shape)
+        layers = np.pad(self.structure.layers, (0, len(kept) - self.structure.X.width), constant_values=-1)
         try:
-            root = np.linalg.cholesky(self.pinned(information)[np.ix_(kept, kept)])
+            down, up = halves(self.pinned(information)[np.ix_(kept, kept)], layers[kept])
         except np.linalg.LinAlgError:
             raise ConvergenceError(UNSETTLED) from None
-        half = solve_lower(root, np.eye(len(root)))
-        inverse[np.ix_(kept, kept)] = half.T @ half
+        inverse[np.ix_(kept, kept)] = up(down(np.eye(kept.sum())))
         if len(G := self.conventions):
             across = inverse @ G.T
             inverse -= across @ np.linalg.solve(G @ across, across.T)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
@@ -15,11 +14,14 @@ from ogive.fitting.tables import spec
 from ogive.fitting.tables.cells import Cells
 from ogive.fitting.tables.linear import Key, check_width, code_terms
 from ogive.fitting.tables.multiplicative import Multiplicative, RowColumn, Site, Unidiff
+from ogive.fitting.tables.products import Products
 from ogive.fitting.tables.slots import Slots
 from ogive.formula.syntax import Node
 from ogive.formula.terms import Formula, term_name
 from ogive.numerics.arrays import Codes, Mask, Matrix, Vector, sum_by
 from ogive.numerics.linalg import block_diagonal, cholesky_in_order
+
+_WORTH_LAYERS = 300  # parameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,33 +89,49 @@ class Structure:
         gram = self.jacobian(anywhere).gram(self.cells.possible * 1.0)
         return self.linear & ~independent(gram, self.linear)
 
-    def _factors(self, params: Vector) -> Iterator[tuple[slice, list[Slots], Matrix]]:
-        """For each product: its term's place, and its factors' columns and values."""
-        for part, at in self.parts:
-            for product in part.products:
-                values = np.array([constant + slots.dot(params[at]) for constant, slots in product])
-                yield at, [slots for _, slots in product], values
+    @cached_property
+    def layers(self) -> Codes:
+        """For each log-linear parameter, the one category of some variable that it bears on; or -1.
+
+        Parameters of different categories share no cell, so that most of a large information matrix is zero.
+        """
+        best, used = np.full(self.X.width, -1), Slots(self.X.index, (self.X.value != 0) * 1.0, self.X.width)
+        for codes in self.cells.codes.values() if self.X.width > _WORTH_LAYERS else ():
+            count, total, squares = (used.transposed_dot(codes.astype(float) ** k) for k in range(3))
+            found = np.where(
+                (count > 0) & (count * squares == total**2), total // np.maximum(count, 1), -1
+            ).astype(np.intp)
+            best = min(best, found, key=_cost)
+        return best
+
+    @cached_property
+    def _products(self) -> Products:
+        size = self.X.width
+        return Products(
+            [
+                [(constant, slots.placed(at.start - size, self.width - size)) for constant, slots in product]
+                for part, at in self.parts
+                for product in part.products
+            ]
+        )
 
     def eta(self, params: Vector) -> Vector:
-        return sum((values.prod(axis=0) for _, _, values in self._factors(params)), self.X.dot(params))
+        linear = self.X.dot(params)
+        return linear + self._products.value(params[self.X.width :]) if self.multiplied else linear
 
     def jacobian(self, params: Vector) -> Slots:
-        pieces = [
-            slots.times(np.delete(values, f, axis=0).prod(axis=0)).placed(at.start, self.width)
-            for at, factors, values in self._factors(params)
-            for f, slots in enumerate(factors)
-        ]
-        return Slots.added([self.X.placed(0, self.width), *pieces]) if pieces else self.X
+        return (
+            Slots.beside([self.X, self._products.jacobian(params[self.X.width :])])
+            if self.multiplied
+            else self.X
+        )
 
     def information(self, params: Vector, expected: Matrix, residuals: Vector) -> Matrix:
         """The observed information, from the expected."""
-        total = expected.copy() if self.multiplied else expected
-        for at, factors, values in self._factors(params):
-            for f, g in combinations(range(len(factors)), 2):
-                block = factors[f].cross(
-                    factors[g], residuals * np.delete(values, (f, g), axis=0).prod(axis=0)
-                )
-                total[at, at] -= block + block.T
+        if not self.multiplied:
+            return expected
+        total, size = expected.copy(), self.X.width
+        total[size:, size:] -= self._products.curvature(params[size:], residuals)
         return total
 
     def conventions(self, params: Vector) -> Matrix:
@@ -126,6 +144,12 @@ class Structure:
         for groups in self.groups if not counts.all() else ():
             live &= (groups < 0) | (sum_by(groups + 1, counts, 0)[groups + 1] > 0)
         return live
+
+
+def _cost(layers: Codes) -> float:
+    """About that of a factorisation which eliminates each layer's block apart."""
+    sizes = np.bincount(layers + 1).astype(float)
+    return float((sizes[0] + sizes[1:].max(initial=0)) ** 2 * len(layers))
 
 
 def independent(gram: Matrix, among: Mask) -> Mask:

@@ -1,6 +1,7 @@
 """Pictures of models of tables: residuals as a heat map or a mosaic, and row and column scores."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,9 @@ def residuals(
         for category in chosen:
             check_choice(name, category, order[name])
         frame = frame.filter(pl.col(name).is_in(chosen))
-    spare = (name for name in dict.fromkeys([*pair, *order]) if name not in (row, column))
+    spare = (
+        name for name in dict.fromkeys([*pair, *_likely_pair(order), *order]) if name not in (row, column)
+    )
     row, column = row or next(spare, None), column or next(spare, None)
     if row is None or column is None or row == column:
         raise DataError("A picture of residuals needs two different variables, for its rows and its columns.")
@@ -60,14 +63,15 @@ def residuals(
             f"plot(at={{{others[0]!r}: [{order[others[0]][0]!r}]}})."
         )
     rows, columns, across = order[row], order[column], style.panels_across(len(parts))
-    height = 4.2 if len(parts) == 1 else 2.1 + 1.2 / np.ceil(len(parts) / across)
+    height = 4.2 if len(parts) == 1 else 1.7 + 1.3 / np.ceil(len(parts) / across)
     grid = style.panels(len(parts), ax, height=height)
     for k, (panel, part) in enumerate(zip(grid, parts)):
         place = tuple(part[n].cast(pl.Enum(order[n])).to_physical().to_numpy() for n in (row, column))
         counts, shade = np.zeros((len(rows), len(columns))), np.full((len(rows), len(columns)), np.nan)
         counts[place], shade[place] = part["observed"].to_numpy(), part["adjusted_residual"].to_numpy()
         xs, ys = _mosaic(panel, counts, shade) if kind == "mosaic" else _heat(panel, shade, across)
-        style.categories(panel, columns, 60 // across)
+        # A mosaic's columns can be narrow, which leaves no room for level labels.
+        style.categories(panel, columns, (30 if kind == "mosaic" else 60) // across)
         panel.set_xticks(xs, [label.get_text() for label in panel.get_xticklabels()])
         panel.set_yticks(
             ys, [style.plain(name, 20) if k % across == 0 or ax is not None else "" for name in rows]
@@ -75,13 +79,22 @@ def residuals(
         panel.set(xlim=(0, 1), ylim=(1, 0))
         panel.tick_params(length=0, labelbottom=ax is not None or k >= len(parts) - across)
         panel.spines[:].set_visible(False)
-        panel.set_title(style.plain("; ".join(naming.setting(name, part[name][0]) for name in others), 26))
+        panel.set_title(style.plain(", ".join(part[name][0] for name in others), 54 // across))
     style.label_axes(grid, naming.heading(column), naming.heading(row), own=ax is None)
     bar = grid[0].figure.colorbar(
         ScalarMappable(_CUTS, _SHADES), ax=grid, extendfrac="auto", extendrect=True, aspect=25
     )
     bar.set_label(naming.heading("adjusted_residual"))
     return style.drawn(grid)
+
+
+def _likely_pair(order: Mapping[str, Sequence[str]]) -> list[str]:
+    """Two variables with the same categories, or else the two with the most."""
+    largest = sorted(order, key=lambda name: -len(order[name]))
+    square = next(
+        (pair for pair in combinations(largest, 2) if order[pair[0]] == order[pair[1]]), largest[:2]
+    )
+    return [name for name in order if name in square]
 
 
 def _tiles(ax: Axes, left: Matrix, top: Matrix, width: Matrix, height: Matrix, shade: Matrix) -> None:
