@@ -169,7 +169,7 @@ class Gompertz(Duration):
     """The hazard is exp(eta[0] + gamma t). eta[1] is gamma times `unit`, which keeps it near 1."""
 
     wording = Wording("Gompertz regression", "Log hazard ratio", "Hazard ratio")
-    ancillary = ("gamma", "Change in the log hazard for a unit of time (gamma)", "identity")
+    ancillary = ("gamma", "Trend in the log hazard (gamma)", "identity")
     direction = 1
 
     @property

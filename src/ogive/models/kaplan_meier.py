@@ -223,6 +223,6 @@ def _summary(table: Table, fit: ProductLimit, headings: dict[str, str]) -> Table
         level=table.level,
         title="Median duration",
         labels=Labels(columns=headings),
-        notes=["A blank means that the curve, or that end of its interval, never falls to one half."]
+        notes=["No figure is given where the curve, or that end of its interval, stays above one half."]
         * any(frame.null_count().row(0)),
     )

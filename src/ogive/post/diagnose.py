@@ -26,22 +26,10 @@ from ogive.variables.block import Block
 
 # Each test refuses the models that do not declare what it needs. Beside it: what a small p-value shows.
 TESTS: tuple[tuple[Callable[[Any], Table], str, str], ...] = (
-    (
-        classification.hosmer_lemeshow,
-        "Calibration",
-        "Probabilities miss the observed rates: try curves or interactions.",
-    ),
-    (
-        assumptions.breusch_pagan,
-        "Constant variance",
-        "The variance changes with the fit: use robust errors, or a log.",
-    ),
-    (brant.brant, "Parallel slopes", "Slopes differ between cuts: see brant(), and use nonparallel=."),
-    (
-        hazards.proportional_hazards,
-        "Proportional hazards",
-        "An effect changes with time: see proportional_hazards().",
-    ),
+    (classification.hosmer_lemeshow, "Calibration", "Rates are missed: try curves or interactions."),
+    (assumptions.breusch_pagan, "Constant variance", "It changes: use robust errors, or a log."),
+    (brant.brant, "Parallel slopes", "They differ by cut: see brant()."),
+    (hazards.proportional_hazards, "Proportional hazards", "They are not: see proportional_hazards()."),
 )
 _MOST_POINTS = 3_000
 _MOST_VARIABLES = 6
@@ -80,6 +68,11 @@ def diagnose(model: WithData, *, seed: int | None = None) -> Table:
     notes = [
         "Tests are at the 5% level, and a large sample fails them for small faults: look at .plot() too."
     ]
+    notes += [
+        f"{r['check']}: {r['test']}."
+        for r in records
+        if r["check"].lower() not in r.get("test", r["check"]).lower()
+    ]
     notes += ["Residuals and influence are those of the first imputation."] * (count > 1)
     return Table(
         frame=frame.select(
@@ -101,9 +94,13 @@ def _tests(model: WithData) -> Iterator[dict[str, Any]]:
         with suppress(UnsupportedError):
             table = test(model)
             if (p := table.stats["p_value"]) is not None:
-                name = table.title.partition(":")[0]
-                check = subject if subject.lower() in name.lower() else f"{subject} ({name})"
-                yield {**table.stats, "check": check, "finding": meaning if p < 0.05 else _FINE}
+                finding = meaning if p < 0.05 else _FINE
+                yield {
+                    **table.stats,
+                    "check": subject,
+                    "finding": finding,
+                    "test": table.title.partition(":")[0],
+                }
 
 
 def _collinearity(model: WithData) -> Iterator[dict[str, Any]]:
@@ -117,9 +114,7 @@ def _collinearity(model: WithData) -> Iterator[dict[str, Any]]:
         if frame.height:
             worst = frame.sort("gvif_adjusted").row(-1, named=True)
             wider = worst["gvif_adjusted"]
-            finding = (
-                f"Collinearity makes the intervals of {worst['term']} {wider:.1f} times as wide: see vif()."
-            )
+            finding = f"{worst['term']} is nearly collinear: see vif()."
             yield {
                 "check": "Largest variance inflation",
                 "statistic": wider**2,
@@ -154,9 +149,7 @@ class _Rows:
         if pearson := kinds.find("pearson"):
             ratio = fit.sample.mean(lambda block: pearson.values(block)[0] ** 2) * fit.sample.n / fit.df_resid
             beyond = ratio > max(1.2, 1 + 3 * np.sqrt(2 / fit.df_resid))
-            finding = (
-                "The outcome varies more than the model allows: use robust errors, or for counts og.negbin."
-            )
+            finding = "Too much spread: use robust errors, or og.negbin."
             yield {"check": "Pearson dispersion", "statistic": ratio, "finding": finding if beyond else _FINE}
 
     def outliers(self) -> Iterator[dict[str, Any]]:
@@ -165,11 +158,7 @@ class _Rows:
             worst = np.argmax(sizes)
             # By Bonferroni's bound, were every residual standard normal.
             beyond = 2 * special.ndtr(-sizes[worst]) * self.fit.sample.n < 0.05
-            finding = (
-                f"Row {self.place(worst)} is further out than chance allows: see residuals()."
-                if beyond
-                else _FINE
-            )
+            finding = f"Row {self.place(worst)} is beyond chance: see residuals()." if beyond else _FINE
             yield {"check": "Largest quantile residual", "statistic": sizes[worst], "finding": finding}
 
     def _influence(self) -> Matrix | None:
@@ -184,7 +173,7 @@ class _Rows:
             unit = "The group of row" if self.fit.grouped_by else "Row"
             # k D is the most, in squared standard errors, that any combination of coefficients moves.
             moves = np.sqrt(k * found[1, worst])
-            finding = f"{unit} {self.place(worst)} moves an estimate by {moves:.1f} errors: see influence()."
+            finding = f"{unit} {self.place(worst)} moves estimates by {moves:.1f} SE: see influence()."
             yield {
                 "check": "Largest Cook's distance",
                 "statistic": found[1, worst],

@@ -84,7 +84,8 @@ def spells(node: Node, sample: Sample, event: object = None, *, positive: bool =
     if happened is None:
         outcome = Outcome(times[0].name, times[0].title, read)
     else:
-        outcome = Outcome(happened.name, f"time to {happened.title}", read, happened.spell)
+        clock = times[0].title if len(times[0].title) < 25 else times[0].name
+        outcome = Outcome(happened.name, f"{clock} until {happened.title}", read, happened.spell)
     if not sample.blocks.sum(_checking(outcome, times, positive)):
         raise DataError(f"{outcome.name} marks no event in the rows used, so there is nothing to estimate.")
     return outcome

@@ -34,6 +34,7 @@ def draw(panels: Sequence[Panel], ax: Axes | Sequence[Axes] | None = None) -> An
             one.axline((0, 0), slope=1, **line)
         for left, up, text in panel.named:
             one.annotate(text, (left, up), (3, 0), textcoords="offset points", va="center", fontsize=7)
+        one.locator_params(nbins=5)
         one.set_title(style.plain(panel.title, 38))
         one.set(xlabel=style.plain(panel.x, 40), ylabel=style.plain(panel.y, 26))
     return style.drawn(grid)
