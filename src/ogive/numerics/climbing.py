@@ -9,8 +9,10 @@ import numpy as np
 
 from ogive.numerics.arrays import Matrix, Vector
 
-_ITERATIONS = 150
+_ITERATIONS = 100
+_PATIENCE = 12  # iterations, after which an approximate information is no longer trusted
 _GAIN = 1e-9  # twice the likelihood that is left: the estimates are within 0.00003 standard errors
+_NEAR = 1e-5  # within 0.003: enough, where rounding allows no more
 _FLAT = 1e-7  # curvature, where each axis has a curvature of 1
 
 
@@ -89,25 +91,35 @@ def climb(slope: Slope, at: Vector, guess: Matrix | None = None) -> Summit | Non
     it, from a like problem, stands in for all of these for as long as the steps stay short.
     """
     value, gradient = slope.gradient(at)
-    information, exact, age = guess, False, 0
-    for _ in range(_ITERATIONS):
+    information, exact, age, near = guess, False, 0, 0
+    for iteration in range(_ITERATIONS):
         if not np.isfinite(value):
             return None
+        reach = slope.reach(at)
         if information is None:
-            information, guess, age = slope.information(at, gradient, exact), None, 0
+            # The ridge keeps rounding from passing for curvature on an axis that has none.
+            information, guess, age = (
+                slope.information(at, gradient, exact) + np.diag(1e-7 / reach**2),
+                None,
+                0,
+            )
         if not np.isfinite(information).all():
             return None
-        reach, noise = slope.reach(at), 1e-13 * abs(value) + 1e-10
         step = _step(gradient, information, reach)
-        if (gain := float(gradient @ step)) > _GAIN:
-            found = _search(slope, at, step, value - 10 * noise, 25)
+        gain, short = float(gradient @ step), np.abs(step / reach).max() < 0.01
+        near += gain < _NEAR and short
+        if gain > _GAIN * (100 if exact else 1) and not (gain < _NEAR and near > 5):
+            # So small a gain can be lost in the value's rounding, and the gradient is the better guide.
+            found = _search(
+                slope, at, step, value - (_NEAR if gain < _NEAR and short else 1e-12 * abs(value)), 20
+            )
         elif not exact and guess is None:
             information, exact = None, True
             continue
         elif (away := _escape(slope, at, information)) is None or not (
-            found := _search(slope, at, away, value + 1e3 * noise, 8)
+            found := _search(slope, at, away, value + 1e-10 * abs(value) + 1e-7, 8)
         ):
-            return Summit(at + step * (np.abs(step / reach).max() < 1e-3), value + gain / 2, information)
+            return Summit(at + step * short, value + gain / 2, information)
         if found is None:
             if exact:
                 return None
@@ -116,5 +128,6 @@ def climb(slope: Slope, at: Vector, guess: Matrix | None = None) -> Summit | Non
         taken, age = found[0], age + 1
         trusted = np.abs(taken / reach).max() < 0.1 and np.array_equal(taken, step) and age < 12
         information = _updated(information, taken, gradient - found[2]) if trusted else None
-        at, value, gradient, exact = at + taken, found[1], found[2], False
+        at, value, gradient = at + taken, found[1], found[2]
+        exact = information is None and iteration >= _PATIENCE
     return None

@@ -18,7 +18,7 @@ from ogive.numerics.row_vectors import RowVectors
 MOST_POINTS = 100
 MOST_NODES = 20_000
 _USUAL_NODES = 1_000  # the default takes no more than these in all
-_ENOUGH_POINTS = 5  # for the nodes' own movement to add nothing to the information
+_ENOUGH_POINTS = 5  # for Louis's formula to guide the search
 
 
 class _Integrated(Objective):
@@ -45,20 +45,21 @@ class _Integrated(Objective):
 
     def information(self, params: Vector, exact: bool) -> tuple[Matrix, bool] | None:
         fit, structure = self.fit, self.fit.structure
-        whole = fit.points >= _ENOUGH_POINTS
+        whole, effects = fit.points >= _ENOUGH_POINTS, len(structure.predictors)
+        # Louis's formula is a difference of large terms, so for standard errors it needs a finer rule.
+        points = (fit.points + 6 * exact) if whole else 1
         simple = fit.points == 1 and len(structure.levels) == len(set(structure.predictors)) == 1
-        if exact and not (whole or simple):
+        dearer = 3 * points**effects > fit.rank * fit.points**effects  # than differences of the gradient
+        if exact and not simple and (dearer or not whole):
             return None
 
         def one(rows: Grouped) -> Matrix:
-            integral = fit.integral(rows, params, fit.points if whole else 1)
-            if integral is None:
+            if (integral := fit.integral(rows, params, points)) is None:
                 return np.full((len(params),) * 2, np.nan)
             if isinstance(integral, Quadrature):
                 return integral.louis(fit.everything)
-            return np.pad(
-                integral.information(fit.predictors, exact), (0, len(params) - fit.predictors.width)
-            )
+            more = len(params) - fit.predictors.width
+            return np.pad(integral.information(fit.predictors, simple), (0, more))
 
         information = self.blocks.sum(one)
         if exact and whole and not _positive(fit.axes.T @ information @ fit.axes):
