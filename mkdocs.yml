@@ -15,7 +15,12 @@ nav:
       - describing.md
       - large-data.md
   - Models:
+      - choosing.md
       - regression.md
+      - ordered.md
+      - nominal.md
+      - counts.md
+      - limited.md
       - interpreting.md
   - Results:
       - tables.md
