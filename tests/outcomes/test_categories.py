@@ -187,3 +187,10 @@ def test_an_outcome_that_a_category_lacks_has_no_finite_estimate(fit, formula, o
 def test_what_has_no_meaning_is_refused_with_a_way_out(call, words):
     with pytest.raises(og.OgiveError, match=words):
         call(survey())
+
+
+def test_a_smooth_in_an_ordered_model_is_near_mgcvs(coefficient):
+    m = og.ologit("poverty ~ s(age) + country", og.example("wvs"))
+    # The two have different spline bases.
+    assert m.smooths().frame["edf"].item() == approx(4.10, abs=0.1)
+    assert coefficient(m, "country[USA]")[0] == approx(0.6415, abs=1e-3)

@@ -158,3 +158,11 @@ def test_the_outcomes_units_and_origin_change_no_test(fit, times, plus):
 def test_an_outcome_that_the_model_cannot_describe_is_refused(call, words):
     with pytest.raises(og.OgiveError, match=words):
         call(survey())
+
+
+@pytest.mark.parametrize("times", [1, 1e7])
+def test_a_smooth_in_a_tobit_is_near_mgcvs_in_any_units(coefficient, times):
+    m = og.tobit(f"I(hours * {times}) ~ s(experience) + age", og.example("mroz"), left=0)
+    # The two have different spline bases.
+    assert m.smooths().frame["edf"].item() == approx(3.12, abs=0.1)
+    assert coefficient(m, "age")[0] / times == approx(-37.57, rel=0.01)

@@ -19,6 +19,8 @@ from ogive.numerics.newton import Evaluation, Maximum
 class LatentFit(RowwiseFit):
     """Its last predictor is the log of the latent outcome's sigma."""
 
+    takes_penalty = True
+
     def solved(self) -> Self:
         try:
             return super().solved()

@@ -62,6 +62,7 @@ class SeparateCutsFit(RowwiseFit):
 
 class OrderedFit(RowwiseFit):
     family: Ordered
+    takes_penalty = True
 
     @property
     def _own(self) -> Sequence[Predictor]:
@@ -173,7 +174,7 @@ class ScaledFit(OrderedFit):
     the scale's predictor centred, which is the same model with those parameters multiplied by a constant.
     """
 
-    curved = True
+    curved, takes_penalty = True, False
     _centred = False
 
     @property

@@ -43,6 +43,8 @@ class Likelihood:
 
 
 class RowwiseFit(LikelihoodFit):
+    takes_penalty = False  # what a subclass adds still holds when smooths are penalised
+
     def __init__(self, sample: Sample, likelihood: Likelihood) -> None:
         """Not yet fitted: see `solved`."""
         self.sample, self.outcome, self.notes = sample, likelihood.outcome, likelihood.notes

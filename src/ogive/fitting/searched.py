@@ -19,8 +19,10 @@ _ENOUGH = 10_000  # rows, to tell the peaks apart
 class SearchedFit(RowwiseFit):
     """It starts from the highest of the peaks that are reached from each of its family's starts."""
 
+    takes_penalty = True
+
     def start(self) -> Vector:
-        blocks, step = self.sample.blocks, (self.sample.height // (_ENOUGH + 100 * self.rank)) | 1
+        blocks, step = self.sample.blocks, (self.sample.height // (_ENOUGH + 100 * self.predictors.width)) | 1
         some = blocks if step == 1 else blocks.map(lambda block: block.every(step)).keep()
         means = self.sample.mean(lambda block: self.family.moments(self.y(block)))
         starts = [self.constant_at(values) for values in self.family.starts(means)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import polars as pl
 
@@ -25,9 +26,17 @@ class Plan:
     needs: Needs
     learn: Callable[[Sample], Likelihood]
     where: pl.Expr | None = None  # the rows that it is about, if not all
-    fit: type[RowwiseFit] = RowwiseFit  # where the rows are independent and nothing is penalised
+    fit: type[RowwiseFit] = RowwiseFit  # where the rows are independent
     spread: Sequence[RandomTerm] = ()  # the random terms of an ordered model's scale
     precision: bool = False  # its weights are inverse variances
+
+
+@cache
+def _smoothed(kind: type[RowwiseFit]) -> type[RowwiseFit]:
+    """The fit with a penalty beneath what it adds. One that cannot have that is left to refuse the smooth."""
+    if kind is RowwiseFit:
+        return SmoothFit
+    return type(kind.__name__, (kind, SmoothFit), {}) if kind.takes_penalty else kind
 
 
 def fit_plan(request: Request, plan: Plan) -> ModelFit:
@@ -38,4 +47,4 @@ def fit_plan(request: Request, plan: Plan) -> ModelFit:
     sample = request.sample(plan.needs, where=plan.where)
     likelihood = plan.learn(sample)
     smooth = any(atom.calls("s") for equation in likelihood.equations for atom in equation.formula.atoms)
-    return (SmoothFit if smooth and plan.fit is RowwiseFit else plan.fit)(sample, likelihood).solved()
+    return (_smoothed(plan.fit) if smooth else plan.fit)(sample, likelihood).solved()
