@@ -1,7 +1,7 @@
 """Totals of row vectors by sampling unit, added across blocks before anything is squared."""
 
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ogive.variables.block import Block
 
 # Each row's contribution to some totals, before its weight.
 Influence: TypeAlias = Callable[[Block], RowVectors]
+_NARROW = 8
 
 
 def renumbered(codes: Codes, size: int) -> tuple[Codes, Codes]:
@@ -43,12 +44,14 @@ def unit_totals(
 ) -> Matrix:
     """The weighted total for each unit: (size, width). Each block returns the smallest form of its part."""
 
-    def one(block: Block) -> tuple[int, Codes | slice, Matrix | list[tuple[Codes, Vector]]]:
+    def one(block: Block) -> tuple[int, Codes | slice, Matrix | Sequence[tuple[Any, Vector]]]:
         vectors, codes = influence(block), units(block)
         if size * vectors.width <= 4 * block.n:
             return vectors.width, slice(None), vectors.totals(codes, size, block.weight)
         if entries := _entries(vectors, block.weight):
             return vectors.width, codes, entries
+        if vectors.width <= _NARROW and 4 * np.count_nonzero(np.diff(codes)) > block.n:  # scattered units
+            return vectors.width, codes, list(enumerate(vectors.dense() * block.weight))
         present, local = renumbered(codes, size)
         part = vectors.totals(local, len(present), block.weight)
         return vectors.width, present if len(present) < size else slice(None), part
@@ -58,8 +61,9 @@ def unit_totals(
         if not len(total):
             total = np.zeros((size, width))
         if isinstance(part, list):
+            starts = np.asarray(where, np.intp) * width
             for places, values in part:
-                np.add.at(total.reshape(-1), np.asarray(where, np.intp) * width + places, values)
+                np.add.at(total.reshape(-1), starts + places, values)
         else:
             total[where] += part
     return total

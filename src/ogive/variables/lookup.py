@@ -20,11 +20,32 @@ def _fingerprints(columns: Sequence[pl.Series]) -> NDArray[np.uint64]:
     return total
 
 
+def _close_integers(frame: pl.DataFrame, room: float) -> tuple[Codes, int, int] | None:
+    """A lone column of whole numbers that span fewer than `room` values, as ids do; with its limits."""
+    if frame.width != 1 or not frame.height:
+        return None
+    column = frame.to_series()
+    if not column.dtype.is_integer() or column.dtype in (pl.Int128, pl.UInt128) or column.has_nulls():
+        return None
+    values = column.to_numpy()
+    low, high = int(values.min()), int(values.max())
+    return (
+        (values.astype(np.intp, copy=False), low, high)
+        if high - low < room and max(high, -low) < 2**62
+        else None
+    )
+
+
 class Lookup:
     """Finds rows' positions in a frame of distinct keys."""
 
     def __init__(self, keys: pl.DataFrame) -> None:
-        self._schema = keys.schema
+        self._schema, self._direct = keys.schema, None
+        if close := _close_integers(keys, 16 * keys.height + 1_000):
+            values, low, high = close
+            # The places at either end stand for all that lies outside.
+            self._direct, self._before = np.full(high - low + 3, -1, np.int32), low - 1
+            self._direct[values - self._before] = np.arange(keys.height)
         self._known = _fingerprints(keys.get_columns())
         # Few keys get a table so roomy that two rarely share a slot.
         bits = max(min(2 * keys.height.bit_length() + 4, 16), keys.height.bit_length() + 2)
@@ -43,6 +64,8 @@ class Lookup:
         if not len(self._known):
             return np.full(frame.height, -1)
         columns = [frame.get_column(name) for name in self._schema]
+        if self._direct is not None and (close := _close_integers(columns[0].to_frame(), np.inf)):
+            return self._direct.take(close[0] - self._before, mode="clip").astype(np.intp)
         wanted = _fingerprints(
             [
                 c if c.dtype == dtype else c.cast(dtype, strict=False)
@@ -69,6 +92,11 @@ def distinct(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _unique(frame: pl.DataFrame) -> pl.DataFrame:
+    if close := _close_integers(frame, 64 * frame.height):
+        values, low, high = close
+        seen = np.zeros(high - low + 1, bool)
+        seen[values - low] = True
+        return pl.Series(frame.columns[0], np.flatnonzero(seen) + low).cast(frame.dtypes[0]).to_frame()
     return frame.to_series().unique().to_frame() if frame.width == 1 else frame.unique()
 
 
