@@ -130,9 +130,8 @@ PANELS_AND_CURVES = [
     Case(
         "nls",
         "nls",
-        "score ~ a + b * (educ == 'Middle') + c * (educ == 'Upper') + d * (sex == 'Male') + e * age"
-        " + f * exp(g * income)",
-        {"start": {"a": 7, "b": 0, "c": 0, "d": 0, "e": 0, "f": 3, "g": 0.1}},
+        "score ~ exp(a + b * (educ == 'Middle') + c * (educ == 'Upper') + d * (sex == 'Male') + e * age + f * income)",
+        {"start": {"a": 2, "b": 0, "c": 0, "d": 0, "e": 0, "f": 0}},
     ),
     Case("tree", "tree", f"score ~ {X}"),
 ]

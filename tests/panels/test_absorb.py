@@ -57,7 +57,7 @@ def both(name, absorb, data=DATA, **options):
 
 
 def same(a, b, rtol=1e-6):
-    assert_frame_equal(a.select(COLUMNS), b.select(COLUMNS), rel_tol=rtol, abs_tol=1e-8)
+    assert_frame_equal(a.select(COLUMNS), b.select(COLUMNS), rel_tol=rtol, abs_tol=1e-9)
 
 
 @pytest.mark.parametrize("setting", SETTINGS)
@@ -74,7 +74,7 @@ def test_coefficients_margins_and_mediation_are_those_of_dummies(name, absorb, s
             lambda m: m.margins("person"),
             lambda m: m.khb("job", mediators=["z"]),
             lambda m: m.khb("job", mediators=["z"], ape=True),
-            lambda m: m.enumeration("job", to="c"),
+            lambda m: m.enumeration("job", to="c").combine("b1", "b2"),
         ]
     for tool in tools:
         same(tool(absorbed).frame, tool(dummies).frame, 1e-5)

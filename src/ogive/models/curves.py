@@ -33,7 +33,8 @@ def nls(
         formula: The mean as arithmetic, such as `"wage ~ a + b * schooling**c"`. A category enters by a
             comparison: `d * (sex == "Female")`.
         data: Data, whose design is used if it has one, or a frame.
-        start: Each parameter with a first guess: `{"a": 4, "b": 3, "c": 2}`. Other names are columns.
+        start: Each parameter with a first guess: `{"a": 4, "b": 3, "c": 2}`. Other names are columns,
+            and a parameter hides a column of its name.
         **options: See `Options`.
     """
     whole, first = parse(formula), _checked(start)
@@ -83,8 +84,6 @@ def _mean(request: Request, parameters: Mapping[str, float]) -> Node:
     mean = atoms[0].args[0]
     names = list(dict.fromkeys(part.value for part in mean.walk() if part.kind == "name"))
     for name in names:
-        if name in parameters and name in data:
-            raise FormulaError(f"{name} is both a parameter in start= and a column. Rename the parameter.")
         if name not in parameters and name not in data:
             raise FormulaError(
                 f"{name} is neither a column nor a parameter. If it is a parameter, give it a value in start=. "

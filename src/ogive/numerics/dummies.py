@@ -147,10 +147,16 @@ class Dummies:
         from scipy import sparse
         from scipy.sparse.csgraph import connected_components
 
-        table, size = self.pairs[j, k], self.sizes[j] + self.sizes[k]
-        ends = np.pad(table.indptr, (0, self.sizes[k]), "edge")
-        graph = sparse.csr_array((table.data, table.indices + self.sizes[j], ends), (size, size))
-        return int(connected_components(graph, directed=False)[0])
+        table, count = self.pairs[j, k], self.sizes[k]
+        # Each group of the one factor links its first group of the other to the rest.
+        first = np.repeat(table.indices.take(table.indptr[:-1], mode="clip"), np.diff(table.indptr))
+        labels = np.arange(count, dtype=np.int32)
+        for step in (16, 1):  # some of the links usually leave little for the others to join
+            a, b = labels.take(first[::step]), labels.take(table.indices[::step])
+            links = np.ones(np.count_nonzero(apart := a != b)), (a[apart], b[apart])
+            count, joined = connected_components(sparse.csr_array(links, (count, count)), directed=False)
+            labels = joined[labels]
+        return int(count)
 
     @cached_property
     def redundancy(self) -> Vector:

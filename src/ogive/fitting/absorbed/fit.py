@@ -31,9 +31,11 @@ from ogive.numerics.arrays import Mask, Matrix, Vector
 from ogive.numerics.dummies import MOST_DENSE, Dummies
 from ogive.numerics.jet import Jet
 from ogive.numerics.row_vectors import Piece, RowVectors
+from ogive.sources.source import HIDDEN, Source
 from ogive.variables.block import Block
 
 _MOST_STEPS = 100
+_WORKING = HIDDEN + "working"
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +105,7 @@ class AbsorbedFit(RowwiseFit):
             shift = self.sample.mean(lambda b: self.y(b)[0] - self.eta(b)[0]) / len(self.factors.names)
             return self._at(self.params, effects + shift)
         for (name, span), size in zip(self.factors.spans.items(), self.factors.sizes):
-            seen, fitted = Factors([name], [size]).totals(self.sample, fit._counts).T
+            seen, fitted = Factors([name], [size]).totals(self.sample.blocks, fit._counts).T
             effects = effects.copy()
             # In a replicate a group's counts may all be zero, and its effect minus infinity.
             effects[span] += np.log(np.where(seen > 0, seen / np.maximum(fitted, 1e-300), 1e-18))
@@ -118,22 +120,32 @@ class AbsorbedFit(RowwiseFit):
         y, eta = self.y(block)[0], self.eta(block)[0]
         return (y - eta, 1.0) if self.family.quadratic else (y - (mu := np.exp(eta)), mu)
 
+    def _linearised(self, block: Block) -> Block:
+        """The rows of the linear regression that is Newton's step: its weights, and its outcome."""
+        score, curvature = self._derivatives(block)
+        if not self.family.quadratic:
+            block, score = (
+                replace(block, weight=block.weight * curvature),
+                score / np.maximum(curvature, 1e-300),
+            )
+        return replace(block, columns=block.columns.with_number(_WORKING, score))
+
     def _regressed(
-        self, derivatives: Callable[[Block], tuple[Vector, Vector | float]], start: Matrix | None = None
+        self, blocks: Source[Block], start: Matrix | None = None
     ) -> tuple[_Within, Vector, Vector, float]:
         """With the gradient in the slopes when the effects follow them, the effects' own step, and its gain."""
-        coding, sample = self.predictor.coding, self.sample
+        coding = self.predictor.coding
 
         def vectors(block: Block) -> RowVectors:
-            (score, curvature), B = derivatives(block), coding.matrix(block.columns)
-            return RowVectors(B.width + 1, [Piece(B, curvature), Piece(B.ones(B.n), score, B.width)])
+            B, z = coding.matrix(block.columns), block.columns.numbers[_WORKING]
+            return RowVectors(B.width + 1, [Piece(B, 1.0), Piece(B.ones(B.n), z, B.width)])
 
         def sums(block: Block) -> tuple[Matrix, Vector, float]:
-            (score, curvature), B, w = derivatives(block), coding.matrix(block.columns), block.weight
-            return B.gram(w * curvature), B.transposed_dot(w * score), float((w * score) @ score)
+            B, z, w = coding.matrix(block.columns), block.columns.numbers[_WORKING], block.weight
+            return B.gram(w), B.transposed_dot(w * z), float((w * z) @ z)
 
-        totals, (gram, gradient, squares) = self.factors.totals(sample, vectors), sample.blocks.sum(sums)
-        dummies = self.factors.dummies(sample, lambda b: b.weight * derivatives(b)[1], totals[:, 0].copy())
+        totals, (gram, gradient, squares) = self.factors.totals(blocks, vectors), blocks.sum(sums)
+        dummies = self.factors.dummies(blocks, totals[:, 0].copy())
         weight, scale = float(gram[0, 0]), np.diag(gram)
         solved = dummies.solve(totals, np.r_[scale, squares if self.family.quadratic else weight], start)
         explained, mean = totals.T @ solved, self.means
@@ -151,7 +163,7 @@ class AbsorbedFit(RowwiseFit):
     def _newton(self, identifying: bool = False) -> Self:
         fit, start, last = self, None, np.inf
         for iteration in range(_MOST_STEPS):
-            within, gradient, own, gain = fit._regressed(fit._derivatives, start)
+            within, gradient, own, gain = fit._regressed(fit.sample.blocks.map(fit._linearised).keep(), start)
             if identifying and not iteration:
                 identified = fit._identified(within)
                 effects = fit.predictor.effects
@@ -281,7 +293,8 @@ class AbsorbedFit(RowwiseFit):
 
     @cached_property
     def partialled(self) -> Predictors:
-        within = self._regressed(lambda block: (np.zeros(block.n), 1.0))[0]
+        blocks = self.sample.blocks.map(lambda b: replace(b, columns=b.columns.with_number(_WORKING, 0.0)))
+        within = self._regressed(blocks)[0]
         coding = Demeaned(self.predictor.coding, self.factors, within.projection)
         return Predictors([replace(self.predictor, coding=coding, identified=self._identified(within))])
 

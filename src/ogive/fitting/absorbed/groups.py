@@ -15,6 +15,7 @@ from ogive.numerics.arrays import Codes, Mask, Matrix, Vector, sum_by
 from ogive.numerics.coded import CodedMatrix, Expansion, Pack
 from ogive.numerics.dummies import Dummies, cross_tables
 from ogive.numerics.row_vectors import Piece, RowVectors
+from ogive.sources.source import Source
 from ogive.variables.block import Block, Columns
 
 _MOST_SWEEPS = 25
@@ -63,23 +64,25 @@ class Factors:
         ]
         return CodedMatrix(columns.n, sum(self.sizes), np.empty((0, columns.n)), np.arange(0), packs)
 
-    def totals(self, sample: Sample, vectors: Influence) -> Matrix:
+    def totals(self, blocks: Source[Block], vectors: Influence) -> Matrix:
         """The weighted total of the rows' vectors in each group: (categories, width)."""
 
         def of(name: str, size: int) -> Matrix:
-            return unit_totals(sample.blocks, vectors, lambda block: block.columns.codes[name], size)
+            return unit_totals(blocks, vectors, lambda block: block.columns.codes[name], size)
 
         return np.concatenate(list(map(of, self.names, self.sizes)))
 
     def sums(self, sample: Sample, values: Callable[[Block], Vector | float]) -> Vector:
         """The weighted total of one value in each group."""
-        return self.totals(sample, lambda b: RowVectors(1, [Piece(CodedMatrix.ones(b.n), values(b))]))[:, 0]
+        return self.totals(sample.blocks, lambda b: RowVectors(1, [Piece(CodedMatrix.ones(b.n), values(b))]))[
+            :, 0
+        ]
 
-    def dummies(self, sample: Sample, weight: Callable[[Block], Vector], diagonal: Vector) -> Dummies:
+    def dummies(self, blocks: Source[Block], diagonal: Vector) -> Dummies:
         """D'WD, given its diagonal."""
         if len(self.names) == 1:
             return Dummies(self.sizes, diagonal, {})
-        tables = sample.blocks.sum(lambda b: cross_tables(self.codes(b.columns), self.sizes, weight(b)))
+        tables = blocks.sum(lambda b: cross_tables(self.codes(b.columns), self.sizes, b.weight))
         return Dummies.of(self.sizes, diagonal, tables)
 
     def singletons(self, sample: Sample, counts: Vector) -> tuple[Mask, int]:

@@ -200,6 +200,15 @@ class TreeFit(ModelFit):
     def linear(self) -> Response:
         return self.predicted(None)
 
+    def nesting(self, smaller: ModelFit) -> None:
+        """The rows chose the splits, so a difference in fit has no known distribution."""
+
+    def unit_deviances(self, block: Block) -> Vector:
+        if not self.target.classifies:
+            return np.asarray(self._residuals(block)[0] ** 2)
+        missed = np.abs(self._residuals(block)).max(axis=0)  # one less the chance of the category observed
+        return np.asarray(-2 * np.log1p(-missed))
+
     @property
     def tree(self) -> Self:
         return self
