@@ -57,6 +57,14 @@ def choices():
     )
 
 
+@cache
+def with_parents():
+    """The survey, with a class of origin that bears on the score."""
+    frame, origin = survey(), np.random.default_rng(5).integers(0, 3, survey().height)
+    parent = pl.Series(np.array(["Basic", "Middle", "Upper"])[origin])
+    return frame.with_columns(parent=parent, score=frame["score"] + 0.4 * origin)
+
+
 @dataclass(frozen=True)
 class Case:
     name: str
@@ -136,6 +144,14 @@ PANELS_AND_CURVES = [
     Case("tree", "tree", f"score ~ {X}"),
 ]
 
-TABLES = []
+MOBILITY = {"origin": "parent", "destination": "educ"}
+TABLES = [
+    Case("loglinear", "loglinear", "educ*sex + educ*party + sex*party"),
+    Case("rc", "loglinear", "educ + rating + rc(educ, rating)"),
+    Case("unidiff", "loglinear", "sex*educ + sex*rating + unidiff(educ, rating, sex)"),
+    Case(
+        "diagonal-reference", "diagonal_reference", "score ~ sex + age + income", MOBILITY, rows=with_parents
+    ),
+]
 
 EVERY_MODEL = ROWWISE + DURATIONS_AND_CHOICES + MIXED + PANELS_AND_CURVES + TABLES

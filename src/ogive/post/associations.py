@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from ogive.errors import UnsupportedError
 from ogive.fitting.model_fit import ModelFit
@@ -71,7 +74,7 @@ def layers(model: Analysed, *, level: float = 0.95) -> Estimates:
     fit = model.analysis.fit
     parts, inferred = [part for part, _ in _layered(fit)], model.analysis.estimate(_multipliers)
     reverse = "A multiplier below zero reverses the association and has no log. coef() has it with its error."
-    return estimates(
+    table = estimates(
         model,
         inferred,
         f"Strength of association by layer: {fit.title}",
@@ -85,6 +88,8 @@ def layers(model: Analysed, *, level: float = 0.95) -> Estimates:
         shown=["multiplier", *_SHOWN],
         picture=_compared if all(part.free_layers for part in parts) else "margins",
     )
+    blanked = [pl.when(pl.col("std_error") != 0).then(name).alias(name) for name in _SHOWN[1:]]
+    return replace(table, printed=table.frame.with_columns(blanked))
 
 
 def _compared(table: Estimates, *, ax: Any = None, interval: str = "conventional") -> Any:
@@ -118,7 +123,7 @@ def scores(model: Analysed, *, level: float = 0.95) -> Estimates:
     labels = [label for part, _ in parts for term in part.terms for label in term.labels.values()]
     each = {f"phi_{k}": value for k, value in enumerate(values, 1)} if len(values) > 1 else {}
     headings = {
-        name: ", ".join(filter(None, [label.group, label.text]))
+        name: ", ".join(filter(None, [label.group, label.text])).removeprefix("Intrinsic association, ")
         for name, label in zip(each or ["phi"], labels)
     }
     cells = parts[0][0].site.cells
@@ -141,3 +146,12 @@ def _drawn(table: Table, *, ax: Any = None) -> Any:
     from ogive.tables.plots import counts
 
     return counts.scores(table, ax)
+
+
+def association_tables(model: Analysed, level: float) -> dict[str, Table]:
+    """Those that the model has, for its report."""
+    found: dict[str, Table] = {}
+    for tool in (layers, scores):
+        with suppress(UnsupportedError):
+            found[tool.__name__] = tool(model, level=level)
+    return found

@@ -12,6 +12,7 @@ import polars as pl
 from ogive.errors import UnsupportedError, check_choice
 from ogive.post import margins
 from ogive.post.analysed import Analysed
+from ogive.post.associations import association_tables
 from ogive.post.coefficients import coef, quasi_variances
 from ogive.post.statistics import statistics_notes
 from ogive.tables.table import Table
@@ -83,5 +84,5 @@ def report(
         title=fit.title,
         labels=replace(table.labels, terms=labels, columns={**table.labels.columns, **headings}),
         notes=[*notes, *statistics_notes(model), *table.notes],
-        parts={**table.parts, **parts},
+        parts={**table.parts, **parts, **association_tables(model, level)},
     )

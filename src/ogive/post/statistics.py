@@ -153,6 +153,8 @@ def statistics_notes(model: Analysed) -> list[str]:
     members, notes = model.analysis.members, []
     if is_pseudo_likelihood(members[0]) and members[0].fit.has_likelihood:
         notes.append("The likelihood is weighted, and AIC, BIC and any pseudo-R² are design-based.")
+    if members[0].fit.tests_fit and members[0].errors.kind != "model":
+        notes.append("The test of fit against the saturated model has Rao and Scott's correction.")
     if len(members) > 1:
         notes.append(f"Statistics of fit are means over {len(members)} imputations.")
     return notes

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,10 +18,12 @@ from ogive.fitting.tables.solution import Solution
 from ogive.inference.estimates import numbers
 from ogive.inference.fit import Quantity
 from ogive.numerics.arrays import Codes
+from ogive.numerics.distributions import two_sided_p
 from ogive.post.analysed import Analysed, estimates, notes_of
 from ogive.post.statistics import Statistics
 from ogive.sources.progress import track
 from ogive.tables.labels import Labels
+from ogive.tables.style import Style
 from ogive.tables.table import Table
 
 _WITH_COVARIANCE = 1_000  # odds ratios; more are estimated in runs of this length, and keep only their errors
@@ -67,7 +70,9 @@ def fitted(model: Analysed) -> Table:
     titles, stats = _titles(cells, columns), Statistics(model)
     keys = [pl.Series(name, levels.names).gather(cells.codes[name]) for name, levels in cells.levels.items()]
     frame = pl.DataFrame([*keys, *(numbers(name, values) for name, values in columns.items())])
+    digits = {"fitted": 1, "adjusted_residual": 2, "pearson_residual": 2}
     return Table(
+        style=Style(digits=digits | {"observed": int(not np.allclose(y, np.round(y)))}),
         frame=frame.filter(cells.possible),
         keys=list(titles),
         shown=["observed", "fitted", "adjusted_residual"],
@@ -81,10 +86,50 @@ def fitted(model: Analysed) -> Table:
     )
 
 
-def _drawn(table: Table, pair: tuple[str, ...], order: Mapping[str, list[str]], **options: object) -> object:
+def _drawn(table: Table, pair: tuple[str, ...], order: Mapping[str, list[str]], **options: Any) -> Any:
     from ogive.tables.plots import counts
 
-    return counts.residuals(table, pair, order, **options)  # type: ignore[arg-type]
+    return counts.residuals(table, pair, order, **options)
+
+
+def diagnose_table(model: Analysed) -> Table:
+    """The checks of a model of a table, which are of its cells and not of its rows."""
+    table, stats = fitted(model), Statistics(model)
+    cells, fine = table.frame.filter(pl.col("fitted") > 0), "No sign of trouble."
+    records: list[dict[str, Any]] = []
+    if (p := stats["p_value"]) is not None:
+        test = {name: stats[name] for name in ("statistic", "df", "df_denominator") if name in stats}
+        test = test or {"statistic": stats["deviance"], "df": float(stats["df_resid"])}
+        finding = (
+            f"The model misplaces {stats['dissimilarity']:.1%} of respondents, which is more than chance."
+        )
+        records.append(
+            {"check": "Fit to the table", **test, "p_value": p, "finding": finding if p < 0.05 else fine}
+        )
+    if (residuals := cells.drop_nulls("adjusted_residual")).height:
+        worst = residuals.sort(pl.col("adjusted_residual").abs()).row(-1, named=True)
+        z, where = worst["adjusted_residual"], ", ".join(f"{key} = {worst[key]}" for key in table.keys)
+        p = min(float(two_sided_p(z, model.analysis.errors.df)) * residuals.height, 1.0)
+        finding = f"The cell {where} holds {'more' if z > 0 else 'fewer'} than the model allows."
+        check = "Largest residual (Bonferroni)"
+        records.append(
+            {"check": check, "statistic": z, "p_value": p, "finding": finding if p < 0.05 else fine}
+        )
+    # Cochran's (1954) rule for trusting a chi-squared.
+    small = float(np.mean(cells["fitted"].to_numpy() < 5))
+    finding = "The test of fit is unreliable in so sparse a table. Compare nested models with og.compare()."
+    check = "Share of fitted counts below 5"
+    records.append({"check": check, "statistic": small, "finding": finding if small > 0.2 else fine})
+    frame = pl.DataFrame(records, infer_schema_length=None)
+    return Table(
+        frame=frame.select(pl.exclude("finding"), "finding"),
+        keys=["check"],
+        stats=model.analysis.fit.counts,
+        title=f"Diagnostics: {model.analysis.fit.title}",
+        labels=Labels(columns={"check": ""}),
+        notes=table.notes,
+        picture=lambda _, **options: table.plot(**options),
+    )
 
 
 def odds_ratios(model: Analysed, a: str | None = None, b: str | None = None, *, level: float = 0.95) -> Table:

@@ -31,8 +31,10 @@ def named_terms(fit: ModelFit, name: str) -> list[Term]:
     return exact or crossed or [t for t in fit.terms if name in t.variables]
 
 
-def estimable_rows(fit: ModelFit, terms: Sequence[Term]) -> list[int]:
-    known, where = np.isfinite(fit.coefficients().values), positions(fit)
+def estimable_rows(fit: ModelFit, terms: Sequence[Term], infinite: bool = False) -> list[int]:
+    """`infinite` adds those that an empty margin sends to infinity, which a refit can still hold at zero."""
+    found, where = fit.coefficients(), positions(fit)
+    known = np.isfinite(found.values) | (infinite and np.nan_to_num(found.jacobian).any(axis=1))
     return [i for term in dict.fromkeys(terms) for i in where[term] if known[i]]
 
 
@@ -84,13 +86,17 @@ def test(model: Analysed, *hypotheses: str, method: str = "wald") -> Table:
     fit, title = model.analysis.fit, _title(model, method)
     found = {text: named_terms(fit, text) for text in map(str, hypotheses)}
     terms = [t for each in found.values() for t in each] if found else main_slopes(fit)
-    rows, equations = estimable_rows(fit, terms), [text for text, each in found.items() if not each]
+    rows = estimable_rows(fit, terms, method == "lr")
+    equations = [text for text, each in found.items() if not each]
     if method == "wald" and not equations:
         stats = wald(model, rows)
     else:
         inferred = model.analysis.estimate(coefficients)
         values, jacobian = functions(equations, Names(inferred.keys, len(inferred.values)), inferred.values)
-        values, L = np.r_[inferred.values[rows], values], np.r_[np.eye(len(inferred.values))[rows], jacobian]
+        values, L = (
+            np.r_[np.nan_to_num(inferred.values[rows]), values],
+            np.r_[np.eye(len(inferred.values))[rows], jacobian],
+        )
         if method == "wald":
             stats = inferred.transformed({}, values, L).wald()
         elif np.allclose(values, L @ np.nan_to_num(inferred.values), rtol=1e-9, atol=0):
@@ -117,7 +123,7 @@ def anova(model: Analysed, method: str = "wald") -> Table:
     records, labels, count = [], {}, len(fit.coefficients().values)
     for name in dict.fromkeys(term.name for term in slopes):
         terms = [term for term in slopes if term.name == name]
-        rows = estimable_rows(fit, terms)
+        rows = estimable_rows(fit, terms, method == "lr")
         stats = wald(model, rows) if method == "wald" else _ratio(model, np.eye(count)[rows])
         squares = [_sum_of_squares(member.fit, rows) for member in model.analysis.members if fit.sums_squares]
         records.append({"term": name, **({"ss": np.mean(squares)} if squares else {}), **stats})

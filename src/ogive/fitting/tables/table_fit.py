@@ -147,9 +147,9 @@ class TableFit(ModelFit):
         y, fitted, cells = self.solution.counts, self.solution.point.fitted, self.structure.cells
 
         def by_row(values: Callable[[], Vector]) -> Residual:
-            def one(block: Block) -> Vector:
+            def one(block: Block) -> Matrix:
                 with np.errstate(all="ignore"):
-                    return values()[cells.find(block.columns)]
+                    return values()[None, cells.find(block.columns)]
 
             return Residual(one)
 
