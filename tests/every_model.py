@@ -99,15 +99,15 @@ ROWWISE = [
     Case("mlogit", "mlogit", f"party ~ {X}"),
     Case("nested-logit", "nested_logit", f"party ~ {X}", {"splits": ("Centre", ("Left", "Right"))}),
     Case("nonparallel", "ologit", f"rating ~ {X}", {"nonparallel": ["sex"]}),
-    Case("scaled", "oprobit", f"rating ~ {X}", {"scale": "~ sex + age"}),
+    Case("scaled", "oprobit", f"rating ~ {X}", {"scale": "~ sex + educ"}),
     Case("inflated", "poisson", f"visits ~ {X}", {"inflate": "~ income"}),
     Case("hurdle", "negbin", f"visits ~ {X}", {"hurdle": "~ sex + income"}),
     Case("truncated", "poisson", f"I(visits + 1) ~ {X}", {"truncated": True}),
     Case("tobit", "tobit", f"score ~ {X}", {"left": 9, "right": 12}),
-    Case("truncreg", "truncreg", f"score ~ {X}", {"left": 8}),
+    Case("truncreg", "truncreg", f"spending ~ {X}", {"left": 0}),
     Case("intreg", "intreg", f"Interval(score, I(score + spending)) ~ {X}"),
     Case("twopart", "twopart", f"I(spending * voted) ~ {X}"),
-    Case("heckman", "heckman", "score ~ educ + sex + income", {"select": f"voted ~ {X} + months"}),
+    Case("heckman", "heckman", f"score ~ {X}", {"select": f"voted ~ {X} + months"}),
 ]
 
 SPELL = f"Surv(months, ended) ~ {X}"

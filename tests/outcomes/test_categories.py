@@ -74,14 +74,25 @@ def test_a_scale_equation_is_clms(coefficient):
     assert coefficient(m, "age", "scale") == approx((0.00393687972, 0.00230231029), rel=1e-5)
 
 
+def spread_by_age(shift, **options):
+    data = survey().with_columns(t=pl.col("age") - pl.col("age").mean() + shift)
+    return og.ologit("rating ~ income", data, **{"scale": "~ sex + t", **options})
+
+
+@pytest.mark.parametrize("shift", [300, 2000])
 @pytest.mark.parametrize("options", [{}, {"vce": "bootstrap", "reps": 10}], ids=["model", "bootstrap"])
-def test_the_origin_of_a_scale_term_changes_no_effect(options):
-    near, far = (
-        og.ologit("rating ~ income", survey().with_columns(t=pl.col("age") + shift), scale="~ t", **options)
-        for shift in (-45, 2000)
-    )
-    assert_allclose(*(m.effects().frame["estimate", "std_error"].to_numpy() for m in (near, far)), rtol=1e-5)
-    assert "center(" in far.coef().notes[0]
+def test_the_origin_of_a_scale_term_changes_no_effect(options, shift):
+    effects = [spread_by_age(by, **options).effects().frame["estimate", "std_error"] for by in (0, shift)]
+    assert_allclose(*effects, rtol=1e-5)
+
+
+def test_a_scale_term_far_from_zero_is_centred_and_keeps_its_tests(coefficient):
+    far, smaller = spread_by_age(2000), spread_by_age(0, scale="~ sex")
+    centred = spread_by_age(0, scale="~ center(I(sex == 'Male')) + t")
+    assert coefficient(far, "income") == approx(coefficient(centred, "income"))
+    assert "centred" in far.coef().notes[0]
+    change = 2 * (far.stats["loglik"] - smaller.stats["loglik"])
+    assert og.compare(smaller, far).tests.frame["statistic", "df"].row(1) == approx((change, 1))
 
 
 def test_with_two_categories_every_model_is_the_logit(coefficient):

@@ -1,4 +1,4 @@
-"""What ordered models add to a row-wise fit: cuts with slopes of their own, a scale, and separate binary fits."""
+"""What ordered models add to a row-wise fit: cuts with slopes of their own, and separate binary fits."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from ogive.errors import ConvergenceError, DataError, SeparationError, UnsupportedError
+from ogive.errors import UnsupportedError
 from ogive.families.ordered import Ordered, SeparateCuts
 from ogive.fitting.categories import crossed
 from ogive.fitting.model_fit import ModelFit
@@ -17,20 +17,11 @@ from ogive.fitting.nesting import Nesting, nested_predictors
 from ogive.fitting.predictors import Equation, Predictor, Predictors
 from ogive.fitting.response import Response
 from ogive.fitting.rowwise import Likelihood, RowwiseFit
-from ogive.inference.fit import Fit
-from ogive.inference.replicates import Weights
 from ogive.inference.sample import Sample
-from ogive.numerics.arrays import Matrix, Vector
+from ogive.numerics.arrays import Matrix
 from ogive.numerics.jet import Jet
 from ogive.numerics.linalg import block_diagonal
-from ogive.numerics.newton import Evaluation
-from ogive.sources.source import Source
 from ogive.variables.block import Block, Columns
-
-_FAR = (
-    "Coefficients and cuts are in units of the spread where every term of scale= is 0, which is far from the "
-    'data: centre its numbers, as in scale="~ center(year)".'
-)
 
 
 class SeparateCutsFit(RowwiseFit):
@@ -165,82 +156,3 @@ def _expressed(small: Predictor, large: Sequence[Predictor], sample: Sample) -> 
     if np.any(np.diag(gram[k:, k:] - gram[k:, :k] @ weights) > 1e-8):
         return None
     return [p.identified.axes @ part for p, part in zip(large, np.split(weights, sizes[:-1]))]
-
-
-class ScaledFit(OrderedFit):
-    """The scale is 1 where its terms are 0, which can be far from any row: think of the year 0.
-
-    The other parameters then change by large factors along with the scale's. So the search is made with
-    the scale's predictor centred, which is the same model with those parameters multiplied by a constant.
-    """
-
-    curved, takes_penalty = True, False
-    _centred = False
-
-    @property
-    def _scale(self) -> Predictor:
-        return self.predictors[len(self._own) + 1]
-
-    @property
-    def _mean_scale(self) -> Vector:
-        """Times the parameters, it is the mean of the scale's predictor."""
-        row = np.zeros(self.predictors.width)
-        # An offset has no coefficient to take up the constant.
-        row[self._scale.span] = 0.0 if self.predictors[0].offset else self._scale.identified.gram[0]
-        return row
-
-    def solved(self) -> Self:
-        try:
-            fit = super().solved()
-        except ConvergenceError:
-            self._check_middle()
-            raise
-        mean = fit._mean_scale
-        if abs(mean @ fit.params) > 2 or mean @ fit.model_covariance() @ mean > 0.25:
-            fit.notes = [
-                *fit.notes,
-                f"{_FAR} Predictions, effects and likelihood-ratio tests do not depend on it.",
-            ]
-        return fit
-
-    def _check_middle(self) -> None:
-        y = self.outcome.name
-        for name in self._scale.coding.needs.factors if len(self.family.categories) > 2 else ():
-            for row in np.flatnonzero(crossed(self.sample, name, y)[:, 1:-1].sum(axis=1) == 0):
-                raise SeparationError(
-                    f"{y} takes only its lowest or highest value in {name}[{self.sample.levels[name].names[row]}], so "
-                    f"its spread is infinite. Take {name} out of scale=, or merge categories with data.recode()."
-                )
-
-    def _moved(self, params: Vector, sign: float) -> tuple[Vector, Matrix]:
-        """From the centred parameters to the stated ones, or with a sign of -1 back; and the Jacobian."""
-        follows = np.full(len(params), sign)
-        follows[self._scale.span] = 0
-        if abs(self._mean_scale @ params) > 150:
-            raise DataError(f"{_FAR} There they are too large or too small for a computer to hold.")
-        factor = np.exp(follows * (self._mean_scale @ params))
-        return params * factor, np.diag(factor) + np.outer(params * factor * follows, self._mean_scale)
-
-    def _total(self, blocks: Source[Block], params: Vector) -> Evaluation:
-        if not self._centred:
-            return super()._total(blocks, params)
-        centre = np.eye(len(params))
-        centre[self._scale.start] -= self._mean_scale
-        value, gradient, information = super()._total(blocks, centre @ params)
-        return value, gradient @ centre, centre.T @ information @ centre
-
-    def _pilot(self, start: Vector) -> Vector:
-        if self._centred:
-            return super()._pilot(start)
-        return self._moved(self.changed(_centred=True)._pilot(start), 1)[0]
-
-    def maximised(self, start: Vector, *, lenient: bool = False) -> Self:
-        if self._centred:
-            return super().maximised(start, lenient=lenient)
-        fit = self.changed(_centred=True).maximised(self._moved(start, -1)[0], lenient=lenient)
-        params, jacobian = self._moved(fit.params, 1)
-        bread = jacobian @ fit.bread @ jacobian.T
-        return fit.changed(_centred=False, params=params, bread=bread, criterion=fit.criterion)
-
-    def refits(self, weights: Weights, count: int) -> list[Self | None]:
-        return Fit.refits(self, weights, count)

@@ -14,10 +14,11 @@ from ogive.errors import DataError, FormulaError, SeparationError, listed, sugge
 from ogive.families.ordered import Ordered
 from ogive.fitting.categories import categories, category_needs, crossed
 from ogive.fitting.model_fit import ModelFit
-from ogive.fitting.ordered import OrderedFit, ScaledFit
+from ogive.fitting.ordered import OrderedFit
 from ogive.fitting.predictors import Equation, ancillary
 from ogive.fitting.request import MixedOptions, Request
 from ogive.fitting.rowwise import Likelihood
+from ogive.fitting.scaled import ScaledFit
 from ogive.formula.needs import Needs, atom_needs, formula_needs
 from ogive.formula.terms import Formula, Term, term_name
 from ogive.inference.sample import Sample
