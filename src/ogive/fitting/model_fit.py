@@ -23,7 +23,7 @@ from ogive.inference.fit import Fit, Quantity
 from ogive.inference.scales import SCALES
 from ogive.inference.standard_errors import StandardErrors
 from ogive.numerics.arrays import Matrix, Vector
-from ogive.tables.labels import TermLabel
+from ogive.tables.labels import Labels, TermLabel
 from ogive.variables.block import Block
 
 if TYPE_CHECKING:
@@ -59,6 +59,8 @@ class RandomEffects(Protocol):
 
     @property
     def has_slopes(self) -> bool: ...
+
+    def labels(self) -> Labels: ...
 
     def components(self) -> Quantity: ...
 

@@ -42,6 +42,7 @@ def _smoothed(kind: type[RowwiseFit]) -> type[RowwiseFit]:
 def fit_plan(request: Request, plan: Plan) -> ModelFit:
     if request.formula.random or plan.spread:
         return fit_mixed(request, plan.needs, plan.learn, plan.where, plan.spread, plan.precision)
+    request.refuse_random_effects("This model")  # and their options
     if request.options.get("absorb"):
         return fit_absorbed(request, plan.needs, plan.learn, plan.where)
     sample = request.sample(plan.needs, where=plan.where)

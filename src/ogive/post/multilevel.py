@@ -15,7 +15,6 @@ from ogive.inference.fit import Quantity
 from ogive.inference.inferred import Inferred
 from ogive.numerics.distributions import critical_value
 from ogive.post.analysed import Analysed, estimates
-from ogive.tables.labels import Labels
 from ogive.tables.table import Table
 
 _SHOWN = ["estimate", "std_error", "conf_low", "conf_high"]
@@ -44,7 +43,17 @@ def _table(model: Analysed, inferred: Inferred, title: str, notes: list[str], le
             *notes,
             "An estimate at the end of its range, such as a variance of zero, has no standard error.",
         ]
-    table = estimates(model, inferred, title, level=level, terms={}, notes=notes, shown=_SHOWN)
+    labels = _random(model.analysis.fit).labels()
+    table = estimates(
+        model,
+        inferred,
+        title,
+        level=level,
+        terms=labels.terms,
+        variables=labels.variables,
+        notes=notes,
+        shown=_SHOWN,
+    )
     blank = [pl.lit(None, pl.Float64).alias(name) for name in ("statistic", "p_value")]
     if "note" in table.frame.schema:
         blank.append(
@@ -60,7 +69,7 @@ def variance_components(model: Analysed, *, level: float = 0.95) -> Estimates:
     is zero, set the model against one without it in `og.compare`.
     """
     inferred = _bounded(model, lambda random: random.components())
-    return _table(model, inferred, f"Variance components: {model.analysis.fit.title}", [], level)
+    return _table(model, inferred, "Variance components", [], level)
 
 
 def icc(model: Analysed, *, level: float = 0.95) -> Estimates:
@@ -108,7 +117,7 @@ def random_effects(model: Analysed, group: str | None = None, *, level: float = 
         keys=keys,
         level=level,
         title=f"Random effects: {fit.title}",
-        labels=Labels(columns={"estimate": "Effect", "level": "Which"}),
+        labels=replace(_random(fit).labels(), columns={"estimate": "Effect", "level": ""}),
         notes=["Conditional modes and standard deviations, given the estimated parameters.", *fit.notes],
         picture="caterpillar",
         personal=True,

@@ -241,7 +241,7 @@ def residuals(model: WithData, kind: str | None = None, *, seed: int | None = No
         kind: `"response"` (the default), `"pearson"`, `"deviance"`, `"standardized"`, `"studentized"`, or
             `"quantile"`, which is standard normal if the model is true, even for a discrete or censored
             outcome. Models of durations have `"martingale"` (their default) and `"cox_snell"`, and `cox`
-            has `"schoenfeld"`.
+            has `"schoenfeld"`. With random effects the default is `"conditional"`, given each group's effects.
         seed: For the draws that spread a discrete outcome's quantile residuals.
     """
     first = Kinds(model.analysis.fit)

@@ -21,6 +21,7 @@ from ogive.fitting.request import Request
 from ogive.fitting.rowwise import Likelihood, RowwiseFit
 from ogive.formula.needs import Needs
 from ogive.formula.terms import RandomTerm
+from ogive.inference.grouping import check_groups_nest
 from ogive.inference.sample import Sample, observed_rows
 from ogive.variables.levels import plain as as_text
 from ogive.variables.lookup import merge_distinct
@@ -44,22 +45,20 @@ def fit_mixed(
             "Write C(group) in the formula, or make that group random too."
         )
     levels, crossed = _arranged(request, needs, [*request.formula.random, *spread])
-    sample = _sample(request, needs, levels[0], crossed, where)
+    outer = levels if crossed else levels[:1]  # those that lie within no other
+    sample = _sample(request, needs, outer, where)
     stated = learn(sample)
     _check_family(stated, request)
     plain = RowwiseFit(sample, with_own_thresholds(stated) if spread else stated)
-    if any(term.smooth for term in plain.terms):
-        raise UnsupportedError(
-            "A penalised smooth cannot go with random effects, as its penalty is chosen for independent rows. "
-            "Use a spline of fixed size: ns(x, df=4)."
-        )
+    plain.against_separation = ""  # Firth's penalty is no way out here
     # A person's effects go with their spread, inside it; the two follow the family's own predictors.
     count, persons = len(stated.equations), [set(term.group) for term in spread]
     placed = [Placed(term, count if set(term.group) in persons else 0) for term in request.formula.random]
     placed += [Placed(term, count + 1, "scale") for term in spread]
     structure = Structure.learn(placed, levels, crossed, sample, plain.predictors.width)
     groups = checks.count_groups(plain, structure)
-    checks.check_independence(sample, structure, cluster)
+    for level in outer:
+        check_groups_nest(sample, level.name, cluster)
     if crossed and not cluster and options.get("vce", "model") != "model":
         raise crossed_errors(structure)
     weighting = Weighting.learn(sample, structure, options.get("weight_scaling"), precision)
@@ -99,13 +98,14 @@ def _arranged(request: Request, needs: Needs, terms: Sequence[RandomTerm]) -> tu
     return levels, any(count(outer, inner) > sizes[inner] for outer, inner in pairwise(levels))
 
 
-def _sample(request: Request, needs: Needs, top: Level, crossed: bool, where: pl.Expr | None) -> Sample:
-    """With whole groups in each block. Errors are clustered by a column, so a grouping by several gets one."""
-    data, together = request.data, _WHOLE if crossed else top.name
-    if crossed or len(top.columns) > 1:
-        joined = pl.lit(False) if crossed else pl.concat_str(top.columns, separator="\x1e")
-        data = data.with_rows(data.rows.with_columns([joined.alias(together)]))
-    needs = needs if crossed else needs | Needs(groups=(together,))
+def _sample(request: Request, needs: Needs, outer: Sequence[Level], where: pl.Expr | None) -> Sample:
+    """With whole groups in each block. Errors cluster on a column, so a grouping by several is given one."""
+    made = {k.name: pl.concat_str(k.columns, separator=":") for k in outer if len(k.columns) > 1}
+    made |= {_WHOLE: pl.lit(False)} if len(outer) > 1 else {}
+    data, needs = request.data, needs | Needs(groups=tuple(level.name for level in outer))
+    if made:
+        data = data.with_rows(data.rows.with_columns([column.alias(name) for name, column in made.items()]))
+    together = _WHOLE if len(outer) > 1 else outer[0].name
     return replace(request, data=data).sample(needs, where=where, together=[together])
 
 

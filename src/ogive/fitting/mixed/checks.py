@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from ogive.errors import DataError, DesignError, UnsupportedError
@@ -56,12 +58,34 @@ def count_groups(plain: RowwiseFit, structure: Structure) -> list[int]:
                 f"is {MOST_CROSSED:,}. Merge groups, or take one grouping out and use absorb= or cluster= for it."
             )
     _check_slopes(sample, structure)
+    _check_not_fixed(plain, structure, counts)
     return [int(count) for count in counts]
 
 
 def _share_an_effect(structure: Structure, level: int) -> bool:
     above, own = ({n for t in structure.terms if t.level == k for n in t.names} for k in (level - 1, level))
     return bool(above & own)
+
+
+def _check_not_fixed(plain: RowwiseFit, structure: Structure, counts: Vector) -> None:
+    """If the fixed terms can fit each group's mean, each group's indicator has a leverage of 1."""
+    main, sample = plain.predictors[0], plain.sample
+
+    def leverage(level: int, block: Block) -> float:
+        index = structure.indices(block.columns)[2][level]
+        totals = main.coding.matrix(block.columns).totals(block.weight, index.codes, index.size)
+        return float(np.sum((totals @ main.identified.axes) ** 2, axis=1) @ (1 / index.total(block.weight)))
+
+    for term in structure.terms:
+        count, group = counts[term.level], structure.levels[term.level].name
+        if "Intercept" not in term.names or count > main.slopes + 1:
+            continue
+        constant = main.equation.constant != "free"  # which the cuts supply
+        if sample.blocks.sum(partial(leverage, term.level)) / sample.total_weight + constant > count - 1e-6:
+            raise DataError(
+                f"The fixed terms already tell all {count:,.0f} groups of {group} apart, which leaves nothing for their "
+                f"random intercepts. Remove either (1 | {group}) or the terms that describe whole groups."
+            )
 
 
 def _check_slopes(sample: Sample, structure: Structure) -> None:
@@ -77,24 +101,6 @@ def _check_slopes(sample: Sample, structure: Structure) -> None:
                     f"{name} never varies within a group of {group}, so its slope cannot vary between them. Remove it "
                     f"from (... | {group}); it can stay among the fixed terms."
                 )
-
-
-def check_independence(sample: Sample, structure: Structure, cluster: str | None) -> None:
-    """A score belongs to a whole group, so the units that the errors treat as independent must not cut one."""
-    design = sample.design
-    if design and not design.psu and not (design.replicates and design.replicates.columns):
-        raise DesignError(
-            f"The design has no PSUs, so it takes the rows to be drawn one by one, and the groups of "
-            f'{structure.levels[0].name} cut across them. Declare the groups: psu="{structure.levels[0].columns[-1]}".'
-        )
-    columns = [*design.units.strata, *design.psu[:1]] if design else [cluster] if cluster else []
-    for level, cut in zip(structure.levels, cut_by(sample, structure, columns) if columns else ()):
-        if cut:
-            raise DesignError(
-                f"The groups of {level.name} cut across the {'PSUs' if design else 'clusters'} ({', '.join(columns)}), "
-                f"which must each hold whole groups. Make it a fixed effect, C({level.columns[-1]}); or if its "
-                f"values start again in each, write (1 | {':'.join(dict.fromkeys([*columns, *level.columns]))})."
-            )
 
 
 def check_replicates(sample: Sample, weighting: Weighting) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import uuid
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,47 +12,28 @@ from typing import Any, Self
 
 import numpy as np
 
-from ogive.errors import ConvergenceError, DataError, SeparationError, UnsupportedError, check_choice
+from ogive.errors import ConvergenceError, UnsupportedError, check_choice
 from ogive.fitting.likelihood import LikelihoodFit
-from ogive.fitting.mixed.grouping import Grouping
 from ogive.fitting.mixed.modes import Conditional, Mode
-from ogive.fitting.mixed.predictions import integrated
-from ogive.fitting.mixed.structure import Effects, Structure
+from ogive.fitting.mixed.predictions import averaged_over_effects, integrated
+from ogive.fitting.mixed.search import Objective, findings, on_axes
+from ogive.fitting.mixed.structure import Structure
 from ogive.fitting.mixed.variances import Variances
 from ogive.fitting.mixed.weighting import Grouped, Weighting
 from ogive.fitting.model_fit import Measures, ModelFit
 from ogive.fitting.nesting import Nesting, nested_predictors
 from ogive.fitting.predictors import Predictor, Predictors
+from ogive.fitting.residuals import Residual
 from ogive.fitting.response import Response
 from ogive.fitting.rowwise import RowwiseFit
-from ogive.fitting.separation import explain_separation
 from ogive.formula.needs import Needs
 from ogive.inference.sample import Sample
 from ogive.numerics.arrays import Matrix, Vector
-from ogive.numerics.climbing import Slope, Summit, climb, spectrum
-from ogive.numerics.jet import Value
+from ogive.numerics.climbing import climb
+from ogive.numerics.jet import Jet, Value
 from ogive.numerics.newton import Evaluation
 from ogive.numerics.row_vectors import RowVectors
-from ogive.numerics.stacks import identity
 from ogive.variables.block import Block
-
-STEP = 2e-6  # on an axis, for differences of the gradient
-
-
-class Objective(ABC):
-    """A fit's criterion on its sample. It holds what is derived from the rows, so it lasts for one search."""
-
-    @abstractmethod
-    def gradient(self, params: Vector) -> tuple[float, Vector]:
-        """With the value."""
-
-    @abstractmethod
-    def information(self, params: Vector, exact: bool) -> tuple[Matrix, bool] | None:
-        """As far as it has a formula: for the fixed parameters, and if the flag is true for the rest too."""
-
-    @abstractmethod
-    def improved(self, params: Vector) -> Vector:
-        """Better starting values."""
 
 
 class MixedFit(LikelihoodFit):
@@ -140,51 +122,8 @@ class MixedFit(LikelihoodFit):
             params = term.with_root(params, 0.5 * np.eye(term.size))
         return self.maximised(params)
 
-    def rescaled(self, params: Vector, moments: Sequence[Matrix], least: float) -> Vector:
-        """A step of Fellner and Schall's kind: the effects' squares are set against their expectation."""
-        for term, (squares, expected) in zip(self.structure.terms, moments):
-            size, directions = np.linalg.eigh(expected)
-            half = term.root(params) @ (directions / np.sqrt(np.maximum(np.abs(size), 1e-12))) @ directions.T
-            covariance = half @ squares @ half.T
-            floor = least**2 + 1e-3 * np.trace(covariance)
-            params = term.with_root(params, np.linalg.cholesky(covariance + floor * np.eye(term.size)))
-        return params
-
-    def moments(
-        self, grouping: Grouping, effects: Sequence[Matrix], covariance: Matrix
-    ) -> tuple[Matrix, ...]:
-        """What `rescaled` needs for each term."""
-        found = []
-        for term in self.structure.terms:
-            u, copies = effects[term.level][self.structure.within_level(term)], grouping.copies[term.level]
-            own = grouping.groups[term.level].pick(covariance[term.span, term.span])
-            found.append(np.array([(u * copies) @ u.T, (identity(term.size) - own) @ copies]))
-        return tuple(found)
-
-    def _slope(self, objective: Objective) -> Slope:
-        axes, fixed = self.axes, self.fixed_rank
-        is_fixed = np.arange(len(axes.T)) < fixed
-
-        def gradient(at: Vector) -> tuple[float, Vector]:
-            value, slope = objective.gradient(axes @ at)
-            return value, slope @ axes
-
-        def information(at: Vector, slope: Vector, exact: bool) -> Matrix:
-            known = objective.information(axes @ at, exact)
-            found = np.zeros((len(at), len(at))) if known is None else axes.T @ known[0] @ axes
-            first = 0 if known is None else len(at) if known[1] else fixed
-            for j in reversed(range(first, len(at))):
-                step = STEP * (1.0 if j < fixed else max(abs(at[j]), 1.0))
-                found[:, j] = (slope - gradient(at + step * (np.arange(len(at)) == j))[1]) / step
-            found[first:, :first] = found[:first, first:].T
-            return (found + found.T) / 2
-
-        return Slope(
-            gradient, information, lambda at: np.where(is_fixed, self.longest_step, 1 + 0.5 * np.abs(at))
-        )
-
     def evaluate(self, params: Vector) -> Evaluation:
-        slope, back = self._slope(self.objective()), self.axes.T @ self.everything.metric
+        slope, back = on_axes(self, self.objective()), self.axes.T @ self.everything.metric
         value, gradient = slope.gradient(at := back @ params)
         return value, gradient @ back, back.T @ slope.information(at, gradient, True) @ back
 
@@ -195,10 +134,12 @@ class MixedFit(LikelihoodFit):
         with np.errstate(all="ignore"):
             objective, back = self.objective(), self.axes.T @ self.everything.metric
             start = self.axes @ (back @ start)
-            best = climb(self._slope(objective), back @ (start if near else objective.improved(start)), guess)
+            best = climb(
+                on_axes(self, objective), back @ (start if near else objective.improved(start)), guess
+            )
         if best is None:
             raise self._failed()
-        return self._at(best, lenient).finished(objective)
+        return self.changed(**findings(self, best, lenient)).finished(objective)
 
     def finished(self, objective: Objective) -> Self:
         """With whatever else it keeps of the objective."""
@@ -210,79 +151,11 @@ class MixedFit(LikelihoodFit):
             "outcome never varies, or fit fewer random effects."
         )
 
-    def _at(self, best: Summit, lenient: bool) -> Self:
-        """The fit at a summit, where the likelihood may be flat in some directions."""
-        axes, fixed, information = self.axes, self.fixed_rank, best.information
-        params: Vector = axes @ best.at
-        edges = []
-        null_space = self.everything.null_space
-        curvature, directions = np.linalg.eigh(information[:fixed, :fixed])
-        runaway = directions[:, curvature < 1e-5 / self.longest_step**2]
-        for direction in (axes[:, :fixed] @ runaway).T:
-            at_edge = [
-                j
-                for j, p in enumerate(self.predictors)
-                if p.equation.edge and np.linalg.norm(direction[p.span]) > 0.9
-            ]
-            if not at_edge and not lenient:
-                raise SeparationError(
-                    explain_separation(self, self.outcome, direction[: self.predictors.width])
-                )
-            edges += at_edge
-            null_space = null_space if at_edge else np.c_[null_space, direction / np.linalg.norm(direction)]
-        firm = np.eye(len(information))
-        if runaway.size:
-            firm = np.linalg.qr(np.pad(runaway, ((0, len(firm) - fixed), (0, 0))), mode="complete")[0]
-            firm = firm[:, runaway.shape[1] :]
-        curvature, directions = spectrum(firm.T @ information @ firm)
-        directions, curved = axes @ firm @ directions, curvature > 1e-12
-        # The least change in each parameter that the likelihood can detect.
-        vague = np.abs(axes) @ (
-            1e-3 / np.sqrt(np.maximum(np.abs(np.diag(information)), 1e-2)) * (np.arange(len(firm)) >= fixed)
-        )
-        loose = self._loose(information[fixed:, fixed:], params, lenient)
-        curved[:loose] = False
-        for term in self.structure.terms:
-            params = term.with_root(params, _tidied(term, params, float(vague[term.parameters].max())))
-        # A column of L that changed its sign takes its covariances with it.
-        signs = np.ones(len(params))
-        for term in self.structure.terms:
-            signs[term.parameters] = np.repeat(
-                np.where(np.diag(term.root(params)) < 0, -1.0, 1.0), term.coding.width
-            )
-        directions, turn = (
-            directions[:, curved] * signs[:, None],
-            np.where(signs @ np.abs(axes) < 0, -1.0, 1.0),
-        )
-        return self.changed(
-            params=params * signs,
-            bread=(directions / curvature[curved]) @ directions.T * self.sample.scale,
-            curvature=information * np.outer(turn, turn),
-            null_space=null_space,
-            at_edge=frozenset(edges),
-            criterion=best.value,
-        )
-
-    def _loose(self, information: Matrix, params: Vector, lenient: bool) -> int:
-        """How many directions of the variances' parameters are flat. That is harmless if they only rotate L."""
-        curvature, directions = spectrum(information)
-        flat = self.axes[:, self.fixed_rank :] @ directions[:, curvature < 2e-5]
-        for direction in (flat / np.linalg.norm(flat, axis=0)).T if not lenient else ():
-            for term in self.structure.terms:
-                root, change = term.root(params), term.root(direction)
-                if np.linalg.norm(root @ change.T + change @ root.T) > 0.02 * max(
-                    float(np.linalg.norm(root)), 0.05
-                ):
-                    group = self.structure.levels[term.level].name
-                    raise DataError(
-                        f"The data cannot tell the variances of (... | {group}) from each other or from the rest: its "
-                        "groups have too few rows, or too little variation within them. Fit fewer random effects."
-                    )
-        return len(flat.T)
-
     def refit(self, sample: Sample) -> Self:
         moved = self.changed(sample=sample, predictors=self.predictors.on(sample))
-        if self.at_edge or moved.axes.shape != self.axes.shape:
+        # From the edge of a range the likelihood is too flat to show the way back.
+        singular = not all(np.diag(term.root(self.params)).all() for term in self.structure.terms)
+        if self.at_edge or singular or moved.axes.shape != self.axes.shape:
             return moved.maximised(self.params, lenient=True)
         turn = self.axes.T @ self.everything.metric @ moved.axes
         return moved.maximised(self.params, lenient=True, near=True, guess=turn.T @ self.curvature @ turn)
@@ -300,14 +173,12 @@ class MixedFit(LikelihoodFit):
 
     @property
     def notes(self) -> Sequence[str]:  # type: ignore[override]
-        scaling = {"size": "their number", "effective": "their effective number"}.get(
-            self.weighting.scaling or ""
-        )
-        sizes = " and ".join(
-            f"{count:,} groups of {title}" for count, title in zip(self.groups, self.random.titles)
-        )
-        weights = [f"Weights of rows are scaled to sum to {scaling} within each group."] if scaling else []
-        return [*self.plain.notes, f"Random effects for {sizes}, fitted by {self.method}.", *weights]
+        sizes = [f"{count:,} groups of {title}" for count, title in zip(self.groups, self.random.titles)]
+        notes = [*self.plain.notes, f"Random effects for {' and '.join(sizes)}, fitted by {self.method}."]
+        if scaling := self.weighting.scaling:
+            size = "number" if scaling == "size" else "effective number"
+            notes.append(f"Within each group, the rows' weights are scaled to sum to their {size}.")
+        return notes
 
     @property
     def counts(self) -> Mapping[str, float]:
@@ -338,6 +209,41 @@ class MixedFit(LikelihoodFit):
         check_choice("random", random, ("integrate", "zero"))
         return integrated(self, predict, zero=random == "zero")
 
+    # Rows. Like the default prediction, these describe a row whose groups are not known.
+
+    def outcome_variance(self, block: Block) -> Value | None:
+        y, mean = self.outcome.values(block.columns), self.plain.predicted(None).function
+        if self.family.variance(y, self.predictors.values(block.columns, self.params)) is None:
+            return None
+
+        def powers(eta: Sequence[Jet]) -> list[Value]:
+            value = mean(eta, block.columns)[0].value
+            return [value, value * value + self.family.variance(y, [jet.value for jet in eta])]
+
+        first, second = averaged_over_effects(self, block, powers, steepness=2)
+        return second - first * first
+
+    def outcome_cdf(self, block: Block) -> tuple[Vector, Vector] | None:
+        y, family = self.outcome.values(block.columns), self.family
+        if family.cdf(y, self.predictors.values(block.columns, self.params), 1.0) is None:
+            return None
+        ends = averaged_over_effects(
+            self, block, lambda eta: family.cdf(y, [e.value for e in eta], 1.0) or (), 3
+        )
+        return ends[0], ends[1]
+
+    def own_residuals(self) -> Mapping[str, Residual]:
+        """The observed value less its mean given the modes of the row's groups."""
+        response = self.plain.predicted(None)
+
+        def conditional(block: Block) -> Matrix:
+            assert response.observed is not None
+            eta = Jet.variables(self.posterior(self.weighting.on(block))[1].eta, 0)
+            means = response.function(eta, block.columns)
+            return np.array([y - mean.value for y, mean in zip(response.observed(block.columns), means)])
+
+        return {"conditional": Residual(conditional, response.keys)} if response.observed else {}
+
     # Comparison
 
     @property
@@ -347,10 +253,7 @@ class MixedFit(LikelihoodFit):
     @property
     def special_cases(self) -> Mapping[Hashable, bool]:
         own = {self.family.lineage: False, **self.family.special_cases}
-        return {
-            **dict.fromkeys(own, True),
-            **{("multilevel", lineage): edge for lineage, edge in own.items()},
-        }
+        return dict.fromkeys(own, True) | {("multilevel", lineage): edge for lineage, edge in own.items()}
 
     def nesting(self, smaller: ModelFit) -> Nesting | None:
         edge = self.special_cases.get(smaller.lineage)
@@ -359,7 +262,9 @@ class MixedFit(LikelihoodFit):
         theirs = smaller.random.covariances() if smaller.random else {}
         ours = self.random.covariances()
         stated = smaller.stated if isinstance(smaller, MixedFit) else smaller.predictors
-        fixed = nested_predictors(self.stated, stated, self.sample, smaller.sample)
+        its = copy.copy(smaller.sample)
+        its.needs = smaller.inputs  # without any column that was made to hold its groups together
+        fixed = nested_predictors(self.stated, stated, self.sample, its)
         if fixed is None or not set(theirs) <= set(ours):
             return None
         lacking = {key: row for key, row in ours.items() if key not in theirs}
@@ -367,13 +272,6 @@ class MixedFit(LikelihoodFit):
         return Nesting(
             np.vstack([fixed, *lacking.values()]), edge or any(len(pair) == 1 for _, pair in lacking)
         )
-
-
-def _tidied(term: Effects, params: Vector, vague: float) -> Matrix:
-    """L, with what cannot be told from zero made zero if the covariance is singular."""
-    root = term.root(params)
-    small = np.abs(root) < vague
-    return np.where(small, 0.0, root) if np.diag(small).any() else root
 
 
 def crossed_errors(structure: Structure) -> UnsupportedError:

@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from ogive.errors import DataError
-from ogive.fitting.mixed.fit import MixedFit, Objective
+from ogive.errors import DataError, SeparationError
+from ogive.fitting.mixed.fit import MixedFit
 from ogive.fitting.mixed.integral import Laplace, Quadrature, integrate
+from ogive.fitting.mixed.search import Objective, moments, rescaled
 from ogive.fitting.mixed.weighting import Grouped, Weighting
 from ogive.fitting.rowwise import RowwiseFit
 from ogive.numerics.arrays import Matrix, Vector
@@ -18,6 +19,8 @@ from ogive.numerics.row_vectors import RowVectors
 MOST_POINTS = 100
 MOST_NODES = 20_000
 _USUAL_NODES = 1_000  # the default takes no more than these in all
+_USUAL_WORK = 2e7  # nor, beyond 50, refines them past this many nodes by rows
+_SEPARATED = 200  # times the latent error's variance: beyond this a maximum is the approximation's own
 _ENOUGH_POINTS = 5  # for Louis's formula to guide the search
 
 
@@ -72,13 +75,15 @@ class _Integrated(Objective):
         def one(rows: Grouped) -> tuple[Matrix, ...]:
             if (integral := fit.integral(rows, params, 1)) is None:
                 return tuple(np.full((2, term.size, term.size), np.nan) for term in fit.structure.terms)
-            return fit.moments(rows.grouping, integral.mode.effects, integral.mode.precision.covariance)
+            return moments(
+                fit.structure, rows.grouping, integral.mode.effects, integral.mode.precision.covariance
+            )
 
         for _ in range(2):
-            moments = self.blocks.sum(one)
-            if not all(np.isfinite(each).all() for each in moments):
+            totals = self.blocks.sum(one)
+            if not all(np.isfinite(each).all() for each in totals):
                 break
-            params = fit.rescaled(params, moments, 0.1)
+            params = rescaled(fit.structure, params, totals, 0.1)
         return params
 
 
@@ -121,7 +126,8 @@ class GeneralisedMixedFit(MixedFit):
         fit = super().solved()
         while not self.chosen and 1 < fit.points < 30:
             finer = fit.changed(points=2 * fit.points + 1)
-            if finer.points ** len(self.structure.predictors) > _USUAL_NODES:
+            nodes = finer.points ** len(self.structure.predictors)
+            if nodes > min(_USUAL_NODES, max(_USUAL_WORK / self.sample.height, 50)):
                 break
             with np.errstate(all="ignore"):
                 gradient = finer.objective().gradient(fit.params)[1]
@@ -130,6 +136,11 @@ class GeneralisedMixedFit(MixedFit):
             if not (step @ gradient > 0.02**2 and size > 2e-3):
                 break
             fit = finer.maximised(fit.params, near=True)
+        if (latent := self.family.latent_variance) and fit.random.by_level()[0].sum() > _SEPARATED * latent:
+            raise SeparationError(
+                f"The groups all but decide {self.outcome.name}, so the variance between them has no finite estimate. "
+                "Fit fewer random effects, or use og.gee, which needs no such variance."
+            )
         return fit
 
     def objective(self) -> Objective:

@@ -11,11 +11,13 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtr
 
 from ogive.errors import DataError
-from ogive.fitting.mixed.fit import STEP, MixedFit, Objective
+from ogive.fitting.mixed.fit import MixedFit
 from ogive.fitting.mixed.grouping import Grouping, weighted
 from ogive.fitting.mixed.precision import Precision, factorise
+from ogive.fitting.mixed.search import STEP, Objective, moments, rescaled
 from ogive.fitting.mixed.weighting import Grouped, Weighting
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.predictors import Predictors, ancillary
@@ -195,8 +197,10 @@ class _Gaussian(Objective):
             effects = factored.precision.solve_one(
                 factored.standardised([residual @ ZT for ZT in self.products.ZT])
             )
-            moments = self.fit.moments(self.products.grouping, effects, factored.precision.covariance)
-            before, params = params, self._profiled(self.fit.rescaled(params, moments, 0.02))
+            totals = moments(
+                self.fit.structure, self.products.grouping, effects, factored.precision.covariance
+            )
+            before, params = params, self._profiled(rescaled(self.fit.structure, params, totals, 0.02))
             if all(
                 np.linalg.norm(t.root(params - before)) < 0.5 * np.linalg.norm(t.root(before)) for t in terms
             ):
@@ -237,6 +241,22 @@ class LinearMixedFit(MixedFit):
 
     def outcome_sd(self) -> float:
         return self.sample.sd(lambda block: self.outcome.values(block.columns)[0])
+
+    def outcome_variance(self, block: Block) -> Vector:
+        return self._variance(block) * self._precision(block)
+
+    def _precision(self, block: Block) -> Vector | float:
+        return block.weight / block.copies * self.sample.scale if self.weighting.precision else 1.0
+
+    def _variance(self, block: Block) -> Vector:
+        loadings = np.broadcast_arrays(*self.everything.values(block.columns, self.params))[1:-1]
+        return np.asarray(
+            self.residual_sd**2 * (1 / self._precision(block) + np.sum(np.square(loadings), axis=0))
+        )
+
+    def outcome_cdf(self, block: Block) -> tuple[Vector, Vector]:
+        chance = ndtr(self.response().residuals(block.columns)[0] / np.sqrt(self._variance(block)))
+        return chance, chance
 
     def finished(self, objective: Objective) -> Self:
         assert isinstance(objective, _Gaussian)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from ogive.fitting.response import Nuisance, Response
 from ogive.numerics.arrays import Vector
-from ogive.numerics.jet import Jet, compose
+from ogive.numerics.jet import Jet, Value, compose
 from ogive.numerics.quadrature import even_rule, product_rule
 from ogive.numerics.row_vectors import RowVectors
 from ogive.variables.block import Block, Columns
@@ -27,15 +27,14 @@ def integrated(fit: MixedFit, predict: str | None, zero: bool) -> Response:
     """With `zero`, for a group whose effects are all zero."""
     if fit.residual_sd is not None and fit.outcome.logged and predict == "mean":
         return _smeared(fit, zero)
-    given, count, targets = fit.plain.predicted(predict), len(fit.predictors), fit.structure.predictors
-    linear = fit.family.quadratic
+    given, linear = fit.plain.predicted(predict), fit.family.quadratic
+    split = partial(_split, len(fit.predictors), fit.structure.predictors)
 
     def function(eta: Sequence[Jet], columns: Columns) -> Sequence[Jet]:
-        fixed = [*eta[:count], *[Jet(0.0)] * (max(targets) + 1 - count)]
-        if zero or linear:
-            return given.function(fixed, columns)
-        loadings = {j: [d for d, k in zip(eta[count:], targets) if k == j] for j in sorted(set(targets))}
-        return _mean(given.function, fixed, {j: _length(each) for j, each in loadings.items()}, columns)
+        fixed, sds = split(eta)
+        return (
+            given.function(fixed, columns) if zero or linear else _mean(given.function, fixed, sds, columns)
+        )
 
     # What was observed is not the expectation of a prediction for one kind of group.
     observed = None if zero and not linear else given.observed
@@ -50,6 +49,26 @@ def integrated(fit: MixedFit, predict: str | None, zero: bool) -> Response:
     )
 
 
+def averaged_over_effects(
+    fit: MixedFit, block: Block, function: Callable[[Sequence[Jet]], Sequence[Value]], steepness: float
+) -> list[Vector]:
+    """The means of any values of a family's predictors, which change up to `steepness` times as fast as its mean."""
+    eta = Jet.variables(fit.everything.values(block.columns, fit.params), 0)
+    fixed, sds = _split(len(fit.predictors), fit.structure.predictors, eta)
+    means = _mean(
+        lambda eta, _: [Jet(value) for value in function(eta)], fixed, sds, block.columns, steepness
+    )
+    return [np.broadcast_to(mean.value, block.n) for mean in means]
+
+
+def _split(count: int, targets: Sequence[int], eta: Sequence[Jet]) -> tuple[list[Jet], dict[int, Jet]]:
+    """From `count` predictors and then the loadings: the family's predictors, and the sd of what each gains."""
+    fixed = [*eta[:count], *[Jet(0.0)] * (max(targets) + 1 - count)]
+    return fixed, {
+        j: _length([d for d, k in zip(eta[count:], targets) if k == j]) for j in sorted(set(targets))
+    }
+
+
 def _squares(loadings: Sequence[Jet]) -> Jet:
     total: Jet = reduce(add, (d * d for d in loadings))
     return total
@@ -60,11 +79,15 @@ def _length(loadings: Sequence[Jet]) -> Jet:
     return loadings[0] if len(loadings) == 1 else (_squares(loadings) + 1e-10) ** 0.5
 
 
-def _mean(function: Function, fixed: Sequence[Jet], sds: dict[int, Jet], columns: Columns) -> list[Jet]:
+def _mean(
+    function: Function, fixed: Sequence[Jet], sds: dict[int, Jet], columns: Columns, steepness: float = 1
+) -> list[Jet]:
     """The nodes carry derivatives only in the predictors and the sds. The chain rule is applied once, at the end."""
     inputs = [*fixed, *sds.values()]
     variables = Jet.variables([jet.value for jet in inputs], max(jet.order for jet in inputs))
-    nodes, weights = product_rule([even_rule(np.nanmax(np.abs(sd.value), initial=0)) for sd in sds.values()])
+    nodes, weights = product_rule(
+        [even_rule(steepness * np.nanmax(np.abs(sd.value), initial=0)) for sd in sds.values()]
+    )
     totals: list[Jet] = []
     for z, weight in zip(nodes.T, weights):
         if len(sds) > 1 and weight < 1e-10:  # the corners of the grid
@@ -87,7 +110,8 @@ def _smeared(fit: MixedFit, zero: bool) -> Response:
 
     def log_mean(eta: Sequence[Jet]) -> Jet:
         variance: Jet = (eta[last] * 2.0).exp() * _squares(eta[count:last])
-        return variance.apply(variance.value / 2, 0.5) + eta[0]
+        mean: Jet = variance * 0.5 + eta[0]
+        return mean
 
     def ratio(block: Block) -> Jet:
         eta = Jet.variables(everything.values(block.columns, fit.params), 1)

@@ -14,6 +14,7 @@ from ogive.errors import UnsupportedError
 from ogive.fitting.mixed.structure import Effects
 from ogive.inference.fit import Quantity
 from ogive.numerics.arrays import Matrix, Vector
+from ogive.tables.labels import Labels, TermLabel
 from ogive.variables.block import Block
 
 if TYPE_CHECKING:
@@ -55,7 +56,9 @@ class Variances:
         """The gradient of each variance and covariance, by its grouping and its one or two effects."""
         found: dict[tuple[Hashable, frozenset[str]], Vector] = {}
         for term in self.fit.structure.terms:
-            group, names = frozenset(self.fit.structure.levels[term.level].columns), term.names
+            # Children numbered throughout and school:child are one grouping.
+            group = self.fit.structure.levels[term.level].columns[-1], self.fit.groups[term.level]
+            names = term.names
             jacobian = self._covariance(term, term.to_user)[1]
             for i, j in combinations_with_replacement(range(term.size), 2):
                 found[group, frozenset((names[i], names[j]))] = jacobian[i, j]
@@ -84,6 +87,24 @@ class Variances:
         keys = {"group": groups, "term": terms}
         return Quantity(
             keys, np.array(values), np.array(slopes), scales=scales, replay=True, always_estimable=True
+        )
+
+    def labels(self) -> Labels:
+        """For the groups, and for the terms of `components` and `effects`."""
+        structure, terms = self.fit.structure, dict[str, str]()
+        for term in structure.terms:
+            columns = [label for t in term.coding.terms for label in t.labels.values() if not label.reference]
+            titles = [f"{label.group}: {label.text}" if label.group else label.text for label in columns]
+            if term.equation != "main":
+                titles = [f"Log spread{f', {title}' * (title != 'Constant')}" for title in titles]
+            named = dict(zip(term.names, titles))
+            terms |= named | {f"sd({name})": f"SD: {title}" for name, title in named.items()}
+            terms |= {
+                f"cor({a},{b})": f"Correlation: {named[a]}, {named[b]}" for a, b in combinations(named, 2)
+            }
+        groups = {level.name: title for level, title in zip(structure.levels, self.titles)}
+        return Labels(
+            {name: TermLabel(text) for name, text in (terms | {"sd": "SD"}).items()}, variables=groups
         )
 
     def by_level(self) -> tuple[Vector, Matrix]:
