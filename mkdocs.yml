@@ -21,7 +21,10 @@ nav:
       - nominal.md
       - counts.md
       - limited.md
+      - durations.md
+      - choices.md
       - interpreting.md
+      - diagnostics.md
   - Results:
       - tables.md
       - replication.md

@@ -18,7 +18,7 @@ from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.linalg import invert_upper
 from ogive.numerics.newton import Evaluation, Maximum
 
-_RUNAWAY = 25.0  # a standard deviation of the predictor at which nearly every comparison is certain
+_RUNAWAY = 20.0  # so far from the others, a row's odds leave theirs in the rounding of any total
 
 
 class ConditionalFit(LikelihoodFit):
@@ -43,7 +43,7 @@ class ConditionalFit(LikelihoodFit):
     def maximum(
         self, evaluate: Callable[[Vector], Evaluation], start: Vector, tolerance: float = 1e-9
     ) -> Maximum:
-        """A number that puts the outcomes in perfect order can overflow before the likelihood levels off."""
+        """Under separation the totals can overflow or cancel before the likelihood levels off."""
         best = [(-np.inf, start)]
 
         def watched(params: Vector) -> Evaluation:
@@ -55,7 +55,13 @@ class ConditionalFit(LikelihoodFit):
         try:
             return super().maximum(watched, start, tolerance)
         except ConvergenceError:
-            if (reached := best[-1][1]) @ self.predictors.metric @ reached < _RUNAWAY**2:
+            reached, first = best[-1][1], self.predictors[0]
+            ends = self.sample.blocks.each(
+                lambda block: np.abs(first.coding.matrix(block.columns).dot(reached[first.span])).max(
+                    initial=0
+                )
+            )
+            if max(ends) < _RUNAWAY:
                 raise
             raise SeparationError(explain_separation(self, self.outcome, reached)) from None
 

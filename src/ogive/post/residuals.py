@@ -278,7 +278,9 @@ def influence_of(fit: ModelFit, changes: Matrix | None = None) -> Callable[[Bloc
         distances = np.einsum("gj,gj->g", totals @ metric, totals)
         table = np.vstack([distances * np.nan, distances, through @ totals.T])
         return lambda block: table[:, block.columns.codes[group]]
-    pearson = kinds.find("pearson") if hat and not kinds.categories else None
+    # Where one predictor decides the mean, the distance follows from the residual, absorbed effects and all.
+    alone = hat and (len(fit.predictors) < 2 or hat != fit.leverage)
+    pearson = kinds.find("pearson") if alone and not kinds.categories else None
 
     def one(block: Block) -> Matrix:
         h = hat(block) if hat else np.full(block.n, np.nan)

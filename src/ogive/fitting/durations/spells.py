@@ -47,10 +47,10 @@ def time_title(node: Node, sample: Sample) -> str:
 
 
 def tidied(times: Vector) -> Vector:
-    """To 13 significant digits, so that times which differ only by rounding, as 0.1 + 0.2 and 0.3 do, are tied."""
+    """To 10 significant digits, so that times which differ only by rounding, as 0.1 + 0.2 and 0.3 do, are tied."""
     if np.array_equal(times, np.floor(times)):
         return times
-    scale = 10.0 ** (12 - np.floor(np.log10(np.maximum(times, 1e-200))))
+    scale = 10.0 ** (9 - np.floor(np.log10(np.maximum(times, 1e-200))))
     return np.asarray(np.round(times * scale) / scale)
 
 
