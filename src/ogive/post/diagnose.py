@@ -17,6 +17,7 @@ from ogive.post.analysed import notes_of
 from ogive.post.predict import WithData
 from ogive.post.residuals import Kinds, checked_seed, influence_of
 from ogive.post.settings import is_dummy
+from ogive.post.tables import diagnose_table
 from ogive.sources import journal
 from ogive.sources.source import ROW
 from ogive.tables.labels import Labels
@@ -48,6 +49,8 @@ def diagnose(model: WithData, *, seed: int | None = None) -> Table:
         seed: For the randomised residuals.
     """
     fit, count = model.analysis.fit, len(model.analysis.members)
+    if fit.table:
+        return diagnose_table(model)
     rows = _Rows(model, Kinds(fit, checked_seed(seed, "diagnose")))
     with journal.listening(None):
         records = [
