@@ -165,5 +165,16 @@ def test_models_whose_slopes_fixed_effects_would_bias_refuse_them():
         og.logit("I(y > 0) ~ x", DATA, absorb="person")
     with pytest.raises(og.UnsupportedError, match="incidental"):
         og.glm("hours ~ x", DATA, family="gamma", absorb="person")
-    with pytest.raises(og.DataError, match="every row exactly"):
+    with pytest.raises(og.DataError, match="fit town exactly"):
+        og.regress("town ~ x", DATA, absorb="person")
+    with pytest.raises(og.DataError, match="fit y exactly"):
         og.regress("y ~ x", DATA.with_row_index("id"), absorb="id")
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_effects_are_tested_as_their_dummies_would_be(name):
+    pooled = getattr(og, name)(MODELS[name], DATA).update("- z")
+    steps = zip(both(name, ["person"]), both(name, ["person", "year"]))
+    absorbed, dummies = (og.compare(pooled, *models).tests.frame for models in steps)
+    assert absorbed["df"].to_list() == [None, 40, 4]
+    assert_frame_equal(absorbed, dummies, rel_tol=1e-6)

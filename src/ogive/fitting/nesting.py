@@ -14,6 +14,7 @@ from ogive.variables.block import Block
 class Nesting:
     constraints: Matrix  # a row for each combination of the larger model's parameters that the smaller fixes
     edge: bool = False  # one of them is fixed at the end of its range, as a variance is at zero
+    absorbed: bool = False  # the smaller lacks absorbed effects too, which have no place in the constraints
     origin: Vector | float = (
         0.0  # the smaller model in the larger's parameters, where constraints are tangents
     )

@@ -6,6 +6,7 @@ Errors are those of a linear regression on the derivatives J (Davidson and MacKi
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -32,7 +33,7 @@ from ogive.numerics.linalg import gram_schmidt_in_order
 from ogive.numerics.row_vectors import RowVectors
 from ogive.variables.block import Block
 
-_MOST_STEPS = 2_000
+_MOST_STEPS = 1_000
 
 
 class NonlinearFit(ModelFit):
@@ -79,6 +80,15 @@ class NonlinearFit(ModelFit):
         )
 
     def minimised(self) -> Self:
+        try:
+            return self._descended(relative=False)
+        except ConvergenceError as error:
+            with suppress(ConvergenceError):
+                return self._descended(relative=True)
+            raise error
+
+    def _descended(self, relative: bool) -> Self:
+        """Steps are damped by what they do to the mean, or if `relative` by their share of each parameter."""
         params, axes, damping = self.params, self.axes, 1e-3
         if (R := self._triangle(params)) is None:
             raise ConvergenceError(
@@ -90,18 +100,24 @@ class NonlinearFit(ModelFit):
         for _ in range(_MOST_STEPS):
             J, r = R[:, :-1] @ axes, R[:, -1]
             # The longest that each column has been, so that a parameter cannot leap off along a plateau.
-            scale = np.maximum(0.5 * scale, np.linalg.norm(J, axis=0))
+            scale = np.maximum(scale, np.linalg.norm(J, axis=0))
             unit = np.where(scale > 0, scale, 1.0)
+            if relative:
+                own = np.maximum(np.abs(params @ axes), np.abs(self.params @ axes))
+                unit = np.where(own > 0, size / np.maximum(own, 1e-300), unit)
             U, s, Vt = np.linalg.svd(J / unit, full_matrices=False)
-            explained, residual = r @ U * (s > 1e-13), float(np.linalg.norm(r))
-            gap = float(np.linalg.norm(explained))
+            explained, residual = r @ U, float(np.linalg.norm(r))
+            gap = float(np.linalg.norm(r @ gram_schmidt_in_order(J, 1e-13 * np.linalg.norm(J, axis=0))[0]))
             if gap <= 1e-10 * residual + 1e-14 * size or (damping > 1e12 and gap <= 1e-6 * residual):
                 return self._finished(params, J, residual)
             if damping > 1e12:
                 break
             trial = params + axes @ ((explained * s / (s * s + damping)) @ Vt / unit)
             found = self._triangle(trial)
-            if found is not None and np.linalg.norm(found[:, -1]) <= residual * (1 + 1e-15):
+            lengths = np.zeros(len(R)) if found is None else np.linalg.norm(found, axis=0)
+            # A step after which a parameter does next to nothing has overshot, whatever it gained.
+            firm = np.all(lengths[:-1] >= 0.01 * np.linalg.norm(R[:, :-1], axis=0))
+            if found is not None and firm and lengths[-1] <= residual * (1 + 1e-15):
                 params, R, damping = trial, found, max(damping / 5, 1e-24)
             else:
                 damping *= 4
@@ -113,6 +129,11 @@ class NonlinearFit(ModelFit):
     def _finished(self, params: Vector, J: Matrix, residual: float) -> Self:
         lengths = np.linalg.norm(J, axis=0)
         _, R, kept = gram_schmidt_in_order(J, np.maximum(1e-8 * lengths, 1e-100))
+        for j in np.flatnonzero(kept & (lengths * np.abs(params @ self.axes) < 1e-8 * residual)):
+            # Near zero, or on a plateau? A step that its slope says is harmless tells which.
+            step = self.axes[:, j] * 1e-4 * residual / lengths[j]
+            nearby = [self._triangle(params + step), self._triangle(params - step)]
+            kept[j] = all(R is not None and np.linalg.norm(R[:, -1]) < 1.001 * residual for R in nearby)
         if not kept.all():
             lost = np.array(self.expression.parameters)[np.abs(self.axes[:, ~kept]).argmax(axis=0)]
             raise ConvergenceError(

@@ -143,7 +143,13 @@ class SmoothFit(RowwiseFit):
 
     def _check_separation(self) -> None:
         """A curve that can part the outcomes has its penalty driven to nothing, which only just keeps it finite."""
-        if self.binary and self.deviance < 1e-2:
+
+        def misplaced(block: Block) -> int:
+            response = self.response()
+            (mean,), (residual,) = response.values(block.columns), response.residuals(block.columns)
+            return int(np.count_nonzero(np.abs(mean + residual - np.round(mean)) > 1e-9))
+
+        if self.binary and not self.sample.blocks.sum(misplaced):
             names = listed(dict.fromkeys(term.name for _, term, *_ in self._curves))
             raise SeparationError(
                 f"With {names} the model predicts {self.outcome.name} perfectly, so the estimates are infinite. "

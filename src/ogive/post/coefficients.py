@@ -130,8 +130,17 @@ def combine(model: Analysed, *expressions: str, level: float = 0.95) -> Estimate
     return coef(model).combine(*expressions, level=level)
 
 
+def check_has_terms(fit: ModelFit, name: str) -> None:
+    if name in fit.variables and not any(name in (term.name, *term.variables) for term in fit.terms):
+        raise UnsupportedError(
+            f"{name} has no coefficients of its own in this model ({fit.wording.model}). Work with its "
+            f"predictions: effects({name!r}).test(), or margins({name!r}).pairwise()."
+        )
+
+
 def _by_category(fit: ModelFit, factor: str) -> Quantity:
     """A factor's coefficients, with a zero for its reference."""
+    check_has_terms(fit, factor)
     factors = [term for term in fit.terms if term.categories is not None]
     terms = [term for term in factors if squeezed(term.name) == squeezed(str(factor))]
     if not terms:

@@ -37,9 +37,10 @@ def design_effects(
 def likelihood_ratio(member: Single[ModelFit], smaller: ModelFit, nesting: Nesting) -> dict[str, Any]:
     """The test of a smaller fit against the member's."""
     fit, errors, df = member.fit, member.errors, member.fit.df_over(smaller, nesting)
-    same = smaller.lineage == fit.lineage  # else their criteria leave out different constants
+    # Other lineages' criteria leave out different constants.
+    same = smaller.lineage == fit.lineage or nesting.absorbed
     change = max(2 * (fit.criterion - smaller.criterion if same else fit.loglik - smaller.loglik), 0.0)
-    if df <= 0:
+    if df <= 0 or (nesting.absorbed and errors.kind != "model"):  # a sandwich cannot test so many
         return {"statistic": None, "df": 0, "p_value": None}
     if errors.kind == "model":
         denominator = fit.df_resid if fit.least_squares and not nesting.edge else np.inf

@@ -17,7 +17,7 @@ from ogive.inference.hypotheses import Names, functions, squeezed
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.linalg import gram_schmidt_in_order, invert_upper
 from ogive.post.analysed import Analysed, notes_of
-from ogive.post.coefficients import coefficients, positions
+from ogive.post.coefficients import check_has_terms, coefficients, positions
 from ogive.post.ratio import orthonormal, pooled_tests, restriction_test
 from ogive.tables.labels import Labels, TermLabel
 from ogive.tables.table import Table
@@ -85,6 +85,8 @@ def test(model: Analysed, *hypotheses: str, method: str = "wald") -> Table:
     """
     fit, title = model.analysis.fit, _title(model, method)
     found = {text: named_terms(fit, text) for text in map(str, hypotheses)}
+    for text in found:
+        check_has_terms(fit, text)
     terms = [t for each in found.values() for t in each] if found else main_slopes(fit)
     rows = estimable_rows(fit, terms, method == "lr")
     equations = [text for text, each in found.items() if not each]

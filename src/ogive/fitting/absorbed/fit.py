@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ogive.errors import ConvergenceError, SeparationError, UnsupportedError, listed
+from ogive.errors import ConvergenceError, DataError, SeparationError, UnsupportedError, listed
 from ogive.fitting.absorbed.effects import AbsorbedResponse, Absorbing, Demeaned, Effects
 from ogive.fitting.absorbed.groups import Factors
 from ogive.fitting.model_fit import Measures, ModelFit
@@ -47,6 +47,7 @@ class _Within:
     gram: Matrix  # of what is left, means included, over the total weight
     scale: Vector  # the same diagonal for B itself
     weight: float
+    flat: bool  # the dummies leave nothing of the outcome
 
 
 class AbsorbedFit(RowwiseFit):
@@ -56,6 +57,8 @@ class AbsorbedFit(RowwiseFit):
     def __init__(self, sample: Sample, likelihood: Likelihood, names: Sequence[str]) -> None:
         (equation,) = likelihood.equations
         super().__init__(sample, replace(likelihood, equations=[replace(equation, constant="floating")]))
+        first = self.predictors[0]  # as it would be with a constant in place of the effects
+        self.plain = Predictors([replace(first, identified=identify(first.coding, first.identified.gram))])
         self.factors = factors = Factors.of(sample, names)
         self.titles = listed(
             f"{sample.data.variable(name).title} ({len(sample.levels[name]):,} groups)" for name in names
@@ -147,13 +150,19 @@ class AbsorbedFit(RowwiseFit):
         totals, (gram, gradient, squares) = self.factors.totals(blocks, vectors), blocks.sum(sums)
         dummies = self.factors.dummies(blocks, totals[:, 0].copy())
         weight, scale = float(gram[0, 0]), np.diag(gram)
-        solved = dummies.solve(totals, np.r_[scale, squares if self.family.quadratic else weight], start)
+        size = squares if self.family.quadratic else weight
+        solved = dummies.solve(totals, np.r_[scale, size], start)
         explained, mean = totals.T @ solved, self.means
         left = (gram - explained[:-1, :-1]) / weight
         left[0] = left[:, 0] = 0
         solved[: self.factors.sizes[0], :-1] -= mean
         within = _Within(
-            dummies, solved[:, :-1], (left + left.T) / 2 + np.outer(mean, mean), scale / weight, weight
+            dummies,
+            solved[:, :-1],
+            (left + left.T) / 2 + np.outer(mean, mean),
+            scale / weight,
+            weight,
+            bool(squares - explained[-1, -1] <= 1e-13 * size),
         )
         return within, gradient - totals[:, -1] @ within.projection, solved[:, -1], float(explained[-1, -1])
 
@@ -165,6 +174,11 @@ class AbsorbedFit(RowwiseFit):
         for iteration in range(_MOST_STEPS):
             within, gradient, own, gain = fit._regressed(fit.sample.blocks.map(fit._linearised).keep(), start)
             if identifying and not iteration:
+                if within.flat and not fit.params.any():
+                    raise DataError(
+                        f"The effects of {self.titles} fit {self.outcome.name} exactly, so nothing is left to "
+                        "explain. Absorb a column within whose groups it varies, or use cluster= instead."
+                    )
                 identified = fit._identified(within)
                 effects = fit.predictor.effects
                 if identified.null_space.size and fit.params.any():  # start afresh without what was lost
@@ -328,7 +342,19 @@ class AbsorbedFit(RowwiseFit):
         return {}
 
     def nesting(self, smaller: ModelFit) -> Nesting | None:
-        if smaller.lineage != self.lineage or smaller.outcome_title != self.outcome_title:
+        if smaller.outcome_title != self.outcome_title:
             return None
-        found = nested_predictors(self.partialled, smaller.partialled, self.sample, smaller.sample)
-        return None if found is None else Nesting(found)
+        if smaller.lineage == self.lineage:
+            found = nested_predictors(self.partialled, smaller.partialled, self.sample, smaller.sample)
+            return None if found is None else Nesting(found)
+        lineage, theirs, names = smaller.lineage, smaller.predictors, set[str]()
+        if isinstance(smaller, AbsorbedFit):
+            lineage, theirs, names = smaller.family.lineage, smaller.plain, set(smaller.factors.names)
+        weighted = self.sample.design or (self.sample.weights and not self.precision_weights)
+        if weighted or lineage != self.family.lineage or not names < set(self.factors.names):
+            return None
+        found = nested_predictors(self.plain, theirs, self.sample, smaller.sample)
+        return None if found is None else Nesting(found, absorbed=True)
+
+    def df_over(self, smaller: ModelFit, nesting: Nesting) -> float:
+        return self.rank - smaller.rank

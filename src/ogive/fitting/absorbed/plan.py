@@ -55,13 +55,7 @@ def fit_absorbed(
         likelihood = learn(sample)
         note = f"{before.n - sample.n:,.0f} rows {reason} are left out: they tell nothing of the slopes."
         likelihood = replace(likelihood, notes=[*likelihood.notes, note])
-    fit = AbsorbedFit(sample, likelihood, names).solved()
-    if fit.within.dummies.rank >= sample.n:
-        raise DataError(
-            f"The effects of {listed(names)} fit every row exactly, so nothing is left to explain. Absorb a "
-            "column whose groups hold several rows each."
-        )
-    return fit
+    return AbsorbedFit(sample, likelihood, names).solved()
 
 
 def _names(absorb: object) -> list[str]:

@@ -101,7 +101,9 @@ class Exchangeable(Working):
     def estimated(self, moments: Any, variance: float) -> Working | None:
         products, pairs, sizes = moments
         rho = products / pairs / variance if pairs > 0 else 0.0
-        return Exchangeable(rho) if rho < 1 - 1e-9 and rho * (max(sizes) - 1) > -1 else None
+        if max(sizes) > 2:  # where groups are large, chance alone can pass the limit of -1 / (m - 1)
+            rho = max(rho, -0.9 / (max(sizes) - 1))
+        return Exchangeable(rho) if abs(rho) < 1 - 1e-9 else None
 
     def _shares(self, panel: Panel, block: Block) -> Vector:
         return self.rho / (1 + (sum_by(panel.group, block.freq, panel.groups) - 1) * self.rho)
