@@ -1,6 +1,5 @@
 """Non-linear least squares against certified values and against models that it can restate."""
 
-import numpy as np
 import polars as pl
 import pytest
 from every_model import survey

@@ -21,11 +21,21 @@ WEEKS = "weeks ~ experience + education"
     ("formula", "options", "estimates", "errors"),
     [
         ("log(wage) ~ experience + weeks", {}, [5.0382329, 0.079714483], [0.06404218, 0.001718213]),
-        ("log(wage) ~ experience + weeks", {"vce": "model"}, [5.0382329, 0.079714483], [0.061292383, 0.0014630435]),
-        ("wage ~ experience + weeks", {"family": "gamma", "link": "log"}, [5.9803418, 0.042145737], [0.12655896, 0.0014687822]),
+        (
+            "log(wage) ~ experience + weeks",
+            {"vce": "model"},
+            [5.0382329, 0.079714483],
+            [0.061292383, 0.0014630435],
+        ),
+        (
+            "wage ~ experience + weeks",
+            {"family": "gamma", "link": "log"},
+            [5.9803418, 0.042145737],
+            [0.12655896, 0.0014687822],
+        ),
         (WEEKS, {"family": "poisson"}, [3.8597318, -0.00021978715], [0.01876433, 0.00028328118]),
     ],
-)  # fmt: skip
+)
 def test_exchangeable_estimates_are_geepacks_in_a_shuffled_panel_with_gaps(
     formula, options, estimates, errors
 ):

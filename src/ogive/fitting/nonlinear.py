@@ -153,7 +153,7 @@ class NonlinearFit(ModelFit):
         axes = self.axes @ Vt[np.count_nonzero(s > 1e-10) :].T
         return self.changed(axes=axes, params=axes @ (self.params @ axes)).minimised()
 
-    def null_model(self) -> NonlinearFit:  # type: ignore[override]
+    def null_model(self) -> NonlinearFit:
         constant = Expression(Node.column("mean"), ["mean"], {})
         return NonlinearFit(
             self.sample, self.outcome, constant, np.array([self.sample.mean(self.y)])

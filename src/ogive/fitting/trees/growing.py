@@ -77,8 +77,9 @@ class Grower:
     max_depth: int
 
     def grow(self, weight: Vector, copies: Vector) -> Tree:
-        rows = np.flatnonzero(weight > 0)
-        place, count = np.zeros(len(rows), np.intp), 1  # each row's node, within the level
+        rows: Codes = np.flatnonzero(weight > 0)
+        place: Codes = np.zeros(len(rows), np.intp)  # each row's node, within the level
+        count = 1
         parents, depths, means, gains = [-1], [0], [], []
         splits: dict[int, Split] = {}
         for depth in range(self.max_depth + 1):
@@ -175,7 +176,7 @@ class Grower:
         share = left[1] / whole[1]
         apart = ((left[2:] - share * whole[2:]) ** 2).sum(axis=0)
         spread = left[1] * (1 - share)
-        return np.divide(apart, spread, out=np.zeros(apart.shape), where=allowed & (spread > 0))
+        return np.asarray(np.divide(apart, spread, out=np.zeros(apart.shape), where=allowed & (spread > 0)))
 
 
 def _split(j: int, feature: Feature, weights: Vector, left: Mask) -> Split:

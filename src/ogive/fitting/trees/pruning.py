@@ -100,7 +100,9 @@ def cross_validate(grower: Grower, tree: Tree, weight: Vector, folds: Folds, rul
         for at, _, grown, scaled, ends in trials:
             leaf, y = stops(grown, scaled > cost)[ends], grower.y[at]
             if grower.classes:
-                found.append(1 - 2 * grown.means[y, leaf] + (grown.means**2).sum(axis=0)[leaf])
+                found.append(
+                    1 - 2 * grown.means[y.astype(np.intp), leaf] + (grown.means**2).sum(axis=0)[leaf]
+                )
             else:
                 found.append((y - grown.means[0, leaf]) ** 2)
         return np.concatenate(found)
