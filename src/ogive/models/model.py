@@ -29,6 +29,7 @@ from ogive.post import (
     diagnose,
     enumeration,
     hazards,
+    influence,
     khb,
     margins,
     multilevel,
@@ -75,7 +76,7 @@ class Model:
     variance_components = multilevel.variance_components
     icc = multilevel.icc
     random_effects = multilevel.random_effects
-    influence = residuals.influence
+    influence = influence.influence
     residuals = residuals.residuals
     diagnose = diagnose.diagnose
     baseline = hazards.baseline

@@ -14,8 +14,9 @@ from ogive.errors import UnsupportedError
 from ogive.numerics.arrays import Matrix, Vector, sum_by
 from ogive.post import assumptions, brant, classification, hazards
 from ogive.post.analysed import notes_of
+from ogive.post.influence import influence_of
 from ogive.post.predict import WithData
-from ogive.post.residuals import Kinds, checked_seed, influence_of
+from ogive.post.residuals import Kinds, checked_seed
 from ogive.post.settings import is_dummy
 from ogive.post.tables import diagnose_table
 from ogive.sources import journal
@@ -210,7 +211,7 @@ class _Rows:
     def _residual_panels(self) -> Iterator[Panel]:
         """Against the fit and against each number, where a curve in the means shows a missing term."""
         fit, kinds, response = self.fit, self.kinds, self.kinds.response
-        if not (residual := kinds.find(kind := kinds.default)):
+        if not (residual := kinds.find(kind := "response" if kinds.categories else kinds.default)):
             return
         heading, w = (
             "Residual" if kind == "response" else f"{kind.capitalize()} residual",
