@@ -44,9 +44,7 @@ def refit_together(fit: RowwiseFit, weights: Weights, samples: Sequence[Sample])
             moves += np.where(active[:, None], step, 0.0)
             length = np.linalg.norm(step, axis=1)
             # What is left after a step is a small share of that step.
-            done |= active & (
-                length <= 1e-6 * np.linalg.norm(moves, axis=1) + 1e-13 * size
-            )
+            done |= active & (length <= 1e-6 * np.linalg.norm(moves, axis=1) + 1e-13 * size)
             active &= ~done & np.isfinite(length)
     return [fit.params + axes @ move if finished else None for move, finished in zip(moves, done)]
 

@@ -35,6 +35,7 @@ class Fit(ABC):
     selected = False
     # The column whose groups are the independent units, where rows are not.
     grouped_by: str | None = None
+    copies_groups = False  # a frequency counts independent copies of a whole group, and not rows within it
     # Its parameters move far from straight lines between replicates, so tools are run afresh on each.
     curved = False
 

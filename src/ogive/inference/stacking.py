@@ -64,7 +64,11 @@ class Stacked(Analysis[F]):
             assert self._union.design is not None
             return replace(first, df=self._union.design.degrees_of_freedom(self._union))
         return StandardErrors(
-            "robust", np.inf, "Robust standard errors, joint for all the models.", first.cluster
+            "robust",
+            np.inf,
+            "Robust standard errors, joint for all the models.",
+            first.cluster,
+            copied=first.copied,
         )
 
     def _union_sample(self) -> Sample:

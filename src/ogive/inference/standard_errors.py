@@ -12,7 +12,7 @@ from ogive.inference.fit import Fit
 from ogive.inference.replicates import Replicates
 from ogive.inference.sample import Sample
 from ogive.inference.sums import Influence, unit_totals
-from ogive.numerics.arrays import Codes, Matrix
+from ogive.numerics.arrays import Codes, Matrix, Vector, sum_by
 from ogive.sources import journal
 from ogive.sources.source import ROW
 from ogive.variables.block import Block
@@ -29,17 +29,33 @@ class StandardErrors:
     cluster: str | None = None
     factor: float = 1.0  # beyond G/(G-1) or n/(n-1)
     replicates: Replicates | None = None
+    copied: bool = False  # a frequency counts independent copies of a whole cluster
 
     def covariance(self, sample: Sample, influence: Influence) -> Matrix:
         """The covariance of the weighted total of the rows' vectors, which have mean zero."""
         if sample.design:
             return sample.design.covariance(sample, influence)
         if cluster := self.cluster:
-            count = len(sample.levels[cluster])
-            totals = unit_totals(sample.blocks, influence, lambda block: block.columns.codes[cluster], count)
-            return totals.T @ totals * (self.factor * count / (count - 1))
+            copies = _copies(sample, cluster, self.copied)
+            totals = unit_totals(sample.blocks, influence, lambda b: b.columns.codes[cluster], len(copies))
+            totals /= np.sqrt(copies)[:, None]
+            return totals.T @ totals * (self.factor * copies.sum() / (copies.sum() - 1))
         squares = sample.blocks.sum(lambda block: influence(block).gram(block.weight**2 / block.copies))
         return squares * (self.factor * sample.n / max(sample.n - 1, 1))
+
+
+def _copies(sample: Sample, cluster: str, copied: bool) -> Vector:
+    """How many independent units each cluster stands for."""
+    count = len(sample.levels[cluster])
+    if not copied:
+        return np.ones(count)
+    total, rows = sample.blocks.sum(
+        lambda b: (
+            sum_by(b.columns.codes[cluster], b.copies, count),
+            sum_by(b.columns.codes[cluster], None, count),
+        )
+    )
+    return np.where(rows > 0, total / np.maximum(rows, 1), 1.0)
 
 
 def choose_errors(
@@ -64,8 +80,9 @@ def choose_errors(
         raise DesignError(
             f'vce={kind!r} ignores clusters. With cluster= use "robust", "jackknife" or "bootstrap".'
         )
+    copied = bool(sample.freq) and fit.copies_groups and not cluster
     cluster = cluster or fit.grouped_by
-    units = float(len(sample.levels[cluster])) if cluster else sample.n
+    units = float(_copies(sample, cluster, copied).sum()) if cluster else sample.n
     clusters = (
         f" clustered on {sample.data.variable(cluster).title} ({units:,.0f} clusters)" if cluster else ""
     )
@@ -74,27 +91,29 @@ def choose_errors(
             f"{cluster} has one value among the rows used, and clustered errors need at least two."
         )
     if kind in ("bootstrap", "jackknife"):
-        resampled = _resampling(sample, kind, cluster, reps, seed)
+        resampled = _resampling(sample, kind, cluster, copied, reps, seed)
         description = (
             f"{kind.capitalize()} standard errors{clusters}, from {len(resampled.scales):,} replicates."
         )
-        return StandardErrors(kind, resampled.df or np.inf, description, cluster, replicates=resampled)
+        return StandardErrors(kind, resampled.df or np.inf, description, cluster, 1.0, resampled, copied)
     if kind == "model":
-        return StandardErrors(kind, fit.df_error, "Model-based standard errors.", cluster)
+        return StandardErrors(kind, fit.df_error, "Model-based standard errors.", cluster, copied=copied)
     useful, n, df_resid = fit.informative(cluster)
     df = fit.df_error if not cluster else useful - 1 if fit.least_squares else np.inf
     if kind in ("hc0", "hc2", "hc3"):
         factor = (units - 1) / units
     else:
         factor = (n - 1) / max(df_resid, 1) if fit.least_squares or kind == "hc1" else 1.0
-        factor *= (1 - 1 / units) / (1 - 1 / useful) if units > useful > 1 else 1.0
+        factor *= (1 - 1 / units) / (1 - 1 / useful) if units > useful > 1 and not copied else 1.0
     name = "Robust" if kind == "robust" else f"Robust ({kind.upper()})"
-    return StandardErrors(kind, df, f"{name} standard errors{clusters}.", cluster, factor)
+    return StandardErrors(kind, df, f"{name} standard errors{clusters}.", cluster, factor, copied=copied)
 
 
-def _resampling(sample: Sample, kind: str, cluster: str | None, reps: int, seed: int | None) -> Replicates:
+def _resampling(
+    sample: Sample, kind: str, cluster: str | None, copied: bool, reps: int, seed: int | None
+) -> Replicates:
     if cluster:
-        copies = np.ones(len(sample.levels[cluster]))
+        copies = _copies(sample, cluster, copied)
     else:
         rows = sample.row_numbers().to_numpy()
         copies = np.concatenate(list(sample.blocks.each(lambda block: block.copies)))[np.argsort(rows)]

@@ -94,7 +94,11 @@ def enumeration(
         shown=["observed", "enumerated", "shortfall", "direct", "std_error", "other"],
     )
     # The target group is not moved, so its row is zero but for the model's misfit.
-    tests = [pl.when(pl.col("level") != name).then(c).alias(c) for c in ("statistic", "p_value")]
+    tests = [
+        pl.when(pl.col("level") != name).then(c).alias(c)
+        for c in ("statistic", "p_value", "df", "fmi")
+        if c in table.frame
+    ]
     gone = [
         pl.when(pl.col("estimate").is_not_null()).then(c).alias(c) for c in ("enumerated", "direct", "other")
     ]

@@ -12,9 +12,11 @@ import polars as pl
 from ogive.errors import DataError, DesignError, suggestion
 from ogive.fitting.model_fit import ModelFit
 from ogive.inference.analysis import Single
+from ogive.inference.fit import Quantity
 from ogive.inference.pooling import Pooled
 from ogive.models.model import Model
 from ogive.models.shared_rows import on_shared_rows
+from ogive.numerics.arrays import Matrix
 from ogive.post.ratio import design_effects, likelihood_ratio, pooled_tests
 from ogive.post.statistics import is_pseudo_likelihood, statistics_notes
 from ogive.tables.beside import side_by_side
@@ -82,9 +84,16 @@ def _comparable(model: Model, among: Sequence[Model]) -> Model:
 def _step(before: Single[ModelFit], after: Single[ModelFit]) -> dict[str, Any] | None:
     """The test of whichever is the smaller against the other."""
     for small, large in ((before, after), (after, before)):
-        if large.fit.has_criterion and (nesting := large.fit.nesting(small.fit)) is not None:
+        if (nesting := large.fit.nesting(small.fit)) is None:
+            continue
+        if large.fit.has_criterion:
             return likelihood_ratio(large, small.fit, nesting)
+        return _wald(large, nesting.constraints)
     return None
+
+
+def _wald(member: Single[ModelFit], L: Matrix) -> dict[str, Any]:
+    return member.estimate(lambda fit: Quantity({}, L @ fit.params, L, always_estimable=True)).wald()
 
 
 def _design_bic(members: Sequence[Single[ModelFit]]) -> list[float]:
@@ -108,9 +117,7 @@ def _tests(models: Mapping[str, Model]) -> Table:
     for row, before, after in zip(rows[1:], every, every[1:]):
         steps = [_step(*pair) for pair in zip(before.analysis.members, after.analysis.members)]
         if None in steps:
-            notes.append(
-                "There is no test where neither model is a special case of the other, or has a likelihood."
-            )
+            notes.append("There is no test where neither model is known to be a special case of the other.")
         else:
             row |= pooled_tests([step for step in steps if step])
     first = every[0].analysis.members[0]
@@ -128,6 +135,7 @@ def _tests(models: Mapping[str, Model]) -> Table:
     frame = pl.DataFrame([{name: row.get(name) for name in schema} for row in rows], schema, strict=False)
     uses_f = frame["df_denominator"].is_not_null().any()
     kind = "likelihood ratio" if first.errors.kind == "model" else "Rao–Scott likelihood ratio"
+    kind = kind if first.fit.has_criterion else "Wald's method"
     return Table(
         frame=frame if uses_f else frame.drop("df_denominator"),
         keys=["model"],

@@ -29,6 +29,7 @@ from ogive.variables.block import Block, Columns
 class MatchedFit(ConditionalFit):
     wording = Wording("Conditional logistic regression", "Log odds", "Odds ratio")
     log_odds = True
+    copies_groups = True
 
     def __init__(
         self, sample: Sample, outcome: Outcome, equations: Sequence[Equation], group: str, reads: Needs
@@ -36,8 +37,7 @@ class MatchedFit(ConditionalFit):
         """Not yet fitted: see `solved`. `reads` are the columns of the outcome."""
         self.sample, self.outcome, self.outcome_title, self.group = sample, outcome, outcome.title, group
         self.predictors = Predictors.learn(equations, sample)
-        # The copies of a set are independent of each other, so with frequencies its first row stands for it.
-        self.grouped_by = None if sample.freq else group
+        self.grouped_by = group
 
         def events(block: Block) -> float:
             return float(Sets.of(block.columns, group).total(outcome.values(block.columns)[0]).max(initial=0))
@@ -70,10 +70,7 @@ class MatchedFit(ConditionalFit):
         return self.predictors.vectors(columns, {0: residuals})
 
     def scores(self, block: Block) -> RowVectors:
-        vectors, sets = self.row_scores(block.columns), Sets.of(block.columns, self.group)
-        return (
-            vectors if self.grouped_by else RowVectors.of(vectors.totals(sets.starts[sets.of_row], block.n).T)
-        )
+        return self.row_scores(block.columns)
 
     @cached_property
     def counts(self) -> Mapping[str, float]:
