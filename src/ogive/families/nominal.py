@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import combinations_with_replacement
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,21 @@ from ogive.families.family import Wording
 from ogive.families.glm import Binomial
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.jet import Jet, Value, compose
+
+
+class _Chances(Sequence[Jet]):
+    """Each probability is made when it is read: all their Hessians take the cube of the number of categories."""
+
+    def __init__(self, log_base: Jet, log_odds: Sequence[Jet]) -> None:
+        self.log_base, self.log_odds = log_base, log_odds
+
+    def __len__(self) -> int:
+        return len(self.log_odds)
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return _Chances(self.log_base, self.log_odds[at])
+        return (self.log_base + self.log_odds[at]).exp()
 
 
 class Multinomial(Categorical):
@@ -48,8 +63,7 @@ class Multinomial(Categorical):
     def probabilities(self, eta: Sequence[Jet]) -> Sequence[Jet]:
         value, p = self._shares(eta)
         log_base = compose(eta, value, [-share for share in p], self._curvature(eta, p))
-        found = [(log_base + jet).exp() for jet in eta]
-        return [*found[: self.base], log_base.exp(), *found[self.base :]]
+        return _Chances(log_base, [*eta[: self.base], Jet(0.0), *eta[self.base :]])
 
     def start(self, means: Vector) -> Sequence[float]:
         logs = np.log(np.maximum(means, 1e-10))
