@@ -179,9 +179,11 @@ def test_a_model_that_cannot_be_read_names_its_fault(counted, spec, options, err
         fit(spec, counted([[5, 3, 2], [4, 6, 1]]), **options)
 
 
-def test_negative_counts_and_huge_tables_are_refused(counted):
+def test_negative_counts_totals_as_weights_and_huge_tables_are_refused(counted):
     with pytest.raises(og.DataError, match="negative"):
         fit("[a][b]", counted([[5, -3], [4, 6]]))
+    with pytest.raises(og.DataError, match="Use freq='n'"):
+        og.loglinear("[a][b]", counted([[5, 3], [4, 6]]), weights="n")
     with pytest.raises(og.DataError, match=r"8,000,000 cells, and the limit is 1,000,000"):
         og.loglinear("[a][b][c]", pl.DataFrame(dict.fromkeys("abc", range(200))))
 

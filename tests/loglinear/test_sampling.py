@@ -55,6 +55,16 @@ def test_copying_each_respondent_within_a_cluster_changes_no_test(movers):
     assert one == approx(other)
 
 
+def test_a_curved_model_is_compared_as_its_own_term_is_tested(movers):
+    design = og.Data(movers).survey(**DESIGN)
+    model = og.loglinear(UNIDIFF, design)
+    compared = og.compare(og.loglinear("[o c][d c][o d]", design), model).tests.frame.row(1, named=True)
+    refitted = model.test("unidiff(o, d, c)", method="lr").stats
+    assert (compared["statistic"], compared["df"]) == approx(
+        (refitted["statistic"], refitted["df"]), rel=0.05
+    )
+
+
 def test_a_large_tables_design_effects_come_from_a_random_subspace(monkeypatch):
     random = np.random.default_rng(0)
     frame = pl.DataFrame({name: random.integers(0, 7, 6000) for name in "abc"})

@@ -74,7 +74,8 @@ def _check_schedule(beat: Mask, factor: Factor, sides: Sequence[str], firth: boo
     names = np.array(factor.levels.names)
     if (alone := np.diag(beat)).any():
         raise DataError(
-            f"{listed(names[alone])} is both {sides[0]} and {sides[1]} in some contests. Leave those rows out."
+            f"{sides[0]} and {sides[1]} are the same in some rows ({listed(names[alone])}), and no one can beat "
+            "themselves. Leave those rows out with data.filter()."
         )
     if not (met := _reached(beat | beat.T, 0)).all():
         raise DataError(

@@ -5,7 +5,7 @@ import numpy as np
 from ogive.fitting.nesting import Nesting
 from ogive.fitting.tables.search import Search
 from ogive.fitting.tables.solution import Solution
-from ogive.numerics.arrays import Codes, Mask
+from ogive.numerics.arrays import Codes, Mask, Matrix
 
 
 def nested(large: Solution, small: Solution) -> Nesting | None:
@@ -20,11 +20,14 @@ def nested(large: Solution, small: Solution) -> Nesting | None:
         return None
     # What the smaller lacks is the part of the larger's tangent space that is orthogonal to its own.
     ours, theirs, w = large.jacobian.take(place), small.jacobian, small.point.fitted
-    cross, gram = theirs.cross(ours, w)[:, kept], ours.gram(w)
-    whiten = np.linalg.inv(np.linalg.cholesky(large.pinned(gram)[np.ix_(kept, kept)]))
-    own, shared = whiten @ gram[np.ix_(kept, kept)] @ whiten.T, cross @ whiten.T
-    lacking = np.linalg.eigh(own - shared.T @ small.expected_covariance @ shared)[1][:, ::-1][:, :count]
-    constraints = lacking.T @ whiten @ gram[kept]
+    cross, gram = theirs.cross(ours, w), ours.gram(w)
+    inverse = large.inverse(gram, kept)
+    lacking: Matrix = np.random.default_rng(0).normal(size=(len(gram), count))
+    # Where the spaces are curved they meet at a small angle, and each sweep removes nearly all of that.
+    for _ in range(8 if large.structure.multiplied else 2):
+        shared = cross.T @ (small.expected_covariance @ (cross @ lacking))
+        lacking = np.linalg.qr(inverse @ (gram @ lacking - shared))[0]
+    constraints = lacking.T @ gram
     if not large.structure.multiplied:
         return Nesting(constraints)
     gap = np.zeros(len(live))

@@ -37,9 +37,7 @@ class Point:
 class Search:
     structure: Structure
     counts: Vector
-    constraints: Matrix | None = (
-        None  # orthonormal rows whose products with the parameters stay as they start
-    )
+    constraints: Matrix | None = None  # orthonormal rows whose products with the parameters are zero
     _kept: dict[bytes, Mask] = field(default_factory=dict)
 
     def at(self, params: Vector, live: Mask) -> Point:
@@ -141,14 +139,17 @@ class Search:
                 return replace(point, converged=moving is None)
         return point
 
-    def best(self, live: Mask | None = None, start: Vector | None = None) -> Point:
-        """The highest maximum from a fixed series of starts. Under constraints, from `start` alone."""
+    def best(self) -> Point:
+        """The highest maximum from a fixed series of starts."""
         structure = self.structure
-        live = structure.outside_empty_margins(self.counts) if live is None else live
-        if start is not None or not structure.multiplied:
-            return settled(
-                self.climb(self._first(np.zeros(structure.width) if start is None else start, live))
-            )
+        # A constraint can keep a margin from being fitted, and so its empty cells from being zero.
+        live = (
+            structure.cells.possible
+            if self.constraints is not None
+            else structure.outside_empty_margins(self.counts)
+        )
+        if not structure.multiplied:
+            return settled(self.climb(self._first(np.zeros(structure.width), live)))
         base = self._base(live)
         best = self._from(base, 0)
         lowest, small = best.deviance, structure.width < _SMALL
@@ -181,6 +182,8 @@ class Search:
         structure, params, random = self.structure, base.params.copy(), np.random.default_rng(k)
         for part, at in structure.parts:
             params[at] = part.start(self.counts, base.fitted, random if k else None)
+        if (L := self.constraints) is not None:
+            params -= params @ L.T @ L
         return self.climb(self.climb(self._first(params, base.live), 1, structure.linear), goal=goal)
 
 

@@ -45,7 +45,7 @@ class Solution:
         G = self.structure.conventions(self.point.params)
         return G / np.linalg.norm(G, axis=1, keepdims=True)  # type: ignore[no-any-return]
 
-    def pinned(self, matrix: Matrix) -> Matrix:
+    def _pinned(self, matrix: Matrix) -> Matrix:
         """Definite also in the directions that the conventions rule out."""
         G = self.conventions
         return matrix + (G.T * (G**2 @ np.diag(matrix) + 1)) @ G if len(G) else matrix
@@ -56,7 +56,7 @@ class Solution:
         candidates = ~structure.aliased
         if not structure.multiplied and np.array_equal(cells, structure.cells.possible):
             return candidates, np.zeros((structure.width, 0))
-        gram = self.pinned(self.jacobian.gram(cells * 1.0))
+        gram = self._pinned(self.jacobian.gram(cells * 1.0))
         kept = independent(gram, candidates)
         lost = np.flatnonzero(candidates & ~kept)
         null_space = np.zeros((structure.width, len(lost)))
@@ -73,12 +73,12 @@ class Solution:
     def rank(self) -> int:
         return int(self.identification[0].sum()) - len(self.conventions)
 
-    def inverse(self, information: Matrix) -> Matrix:
+    def inverse(self, information: Matrix, kept: Mask | None = None) -> Matrix:
         """Among the parameters that keep to the conventions."""
-        kept, inverse = self.identification[0], np.zeros(information.shape)
+        kept, inverse = self.identification[0] if kept is None else kept, np.zeros(information.shape)
         layers = np.pad(self.structure.layers, (0, len(kept) - self.structure.X.width), constant_values=-1)
         try:
-            down, up = halves(self.pinned(information)[np.ix_(kept, kept)], layers[kept])
+            down, up = halves(self._pinned(information)[np.ix_(kept, kept)], layers[kept])
         except np.linalg.LinAlgError:
             raise ConvergenceError(UNSETTLED) from None
         inverse[np.ix_(kept, kept)] = up(down(np.eye(kept.sum())))

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import gammaln, kl_div, xlogy
 
-from ogive.errors import UnsupportedError, check_choice
+from ogive.errors import DataError, UnsupportedError, check_choice
 from ogive.families.family import Wording
 from ogive.fitting.model_fit import Measures, ModelFit, Term
 from ogive.fitting.nesting import Nesting
@@ -192,15 +192,13 @@ class TableFit(ModelFit):
         return np.vstack([constraints, np.eye(structure.width)[more]])
 
     def restricted(self, constraints: Matrix) -> Self:
-        """Only its fitted counts and likelihood are of use. A constraint may fill cells that were zero."""
+        """Only its fitted counts and likelihood are of use."""
         structure = self.structure
         # Without its convention, a score's mean could stand in for a main effect that is constrained.
         linear = structure.conventions(np.zeros(structure.width))
         L = _orthonormal(np.vstack([constraints, linear]))
-        start = np.where(np.arange(structure.width) < structure.X.width, 0.0, self.params)
         search = Search(structure, self.solution.counts, L)
-        point = search.best(structure.cells.possible, start - start @ L.T @ L)
-        return self._at(Solution(structure, search.counts, point), self.sample)
+        return self._at(Solution(structure, search.counts, search.best()), self.sample)
 
     def comparable(self, others: Sequence[ModelFit] = ()) -> Self:
         for other in filter(None, (fit.table for fit in others)):
@@ -228,6 +226,16 @@ class TableFit(ModelFit):
 def fit_table(formula: Formula, sample: Sample, cells: Cells, counts: Vector | None = None) -> TableFit:
     """Later imputations keep the first one's terms, the margins of its scores, and their signs."""
     counts, key = cells.counts(sample) if counts is None else counts, ("table", formula)
+    if (
+        sample.weights
+        and not sample.freq
+        and sample.height == np.count_nonzero(counts) > max(len(cells) / 2, 3)
+    ):
+        raise DataError(
+            f"Each cell has one row, so {sample.weights} looks like the cells' totals, and as sampling weights it "
+            f"would make them {sample.height:,} respondents. Use freq={sample.weights!r}. Weighted totals must "
+            "first be scaled to the effective number of respondents and rounded; the respondents' rows are better."
+        )
     structure, like = sample.learnt.get(key) or (Structure.of(formula, cells, counts), None)
     search = Search(structure, counts)
     fit = TableFit(sample, Solution.of(search, search.best(), like))
