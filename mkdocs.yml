@@ -13,6 +13,7 @@ nav:
       - preparing.md
       - designs.md
       - describing.md
+      - missing-data.md
       - large-data.md
   - Models:
       - choosing.md
@@ -23,14 +24,31 @@ nav:
       - limited.md
       - durations.md
       - choices.md
+      - tables-of-counts.md
+      - multilevel.md
+      - panels.md
+      - curves.md
+      - trees.md
       - interpreting.md
       - diagnostics.md
   - Results:
       - tables.md
+      - writing-up.md
+      - sensitivity.md
       - replication.md
   - Reference:
+      - from-stata.md
+      - from-r.md
       - command-line.md
+      - methods.md
+      - limits.md
+      - grid.md
+      - coverage.md
+      - speed.md
       - api.md
+  - For developers:
+      - architecture.md
+      - adding-a-model.md
 
 markdown_extensions:
   - pymdownx.highlight

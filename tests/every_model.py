@@ -128,7 +128,15 @@ DURATIONS_AND_CHOICES = [
     Case("nested-choice", "clogit", f"chosen ~ {X}", {"group": "household", **NESTS}, rows=choices),
 ]
 
-MIXED = []
+# Under one overall weight a model with random effects must be told how to scale it.
+SCALED = {"weight_scaling": "size"}
+MIXED = [
+    Case("mixed-linear", "regress", f"score ~ {X} + (1 | psu)", SCALED),
+    Case("mixed-slopes", "regress", f"score ~ {X} + (1 + income | psu)", {"reml": False, **SCALED}),
+    Case("mixed-logit", "logit", f"voted ~ {X} + (1 | psu)", SCALED),
+    Case("mixed-negbin", "negbin", f"visits ~ {X} + (1 | psu)", {"points": 1, **SCALED}),
+    Case("mixed-ordered", "ologit", f"rating ~ {X} + (1 | psu)", {"points": 3, **SCALED}),
+]
 
 PANELS_AND_CURVES = [
     Case("absorb", "regress", f"score ~ {X}", {"absorb": "psu"}),

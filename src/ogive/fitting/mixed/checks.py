@@ -83,8 +83,8 @@ def _check_not_fixed(plain: RowwiseFit, structure: Structure, counts: Vector) ->
         constant = main.equation.constant != "free"  # which the cuts supply
         if sample.blocks.sum(partial(leverage, term.level)) / sample.total_weight + constant > count - 1e-6:
             raise DataError(
-                f"The fixed terms already tell all {count:,.0f} groups of {group} apart, which leaves nothing for their "
-                f"random intercepts. Remove either (1 | {group}) or the terms that describe whole groups."
+                f"The fixed terms already tell all {count:,.0f} groups of {group} apart, which leaves nothing for "
+                f"their random intercepts. Remove either (1 | {group}) or the terms that describe whole groups."
             )
 
 

@@ -85,9 +85,9 @@ def _mean(
     """The nodes carry derivatives only in the predictors and the sds. The chain rule is applied once, at the end."""
     inputs = [*fixed, *sds.values()]
     variables = Jet.variables([jet.value for jet in inputs], max(jet.order for jet in inputs))
-    nodes, weights = product_rule(
-        [even_rule(steepness * np.nanmax(np.abs(sd.value), initial=0)) for sd in sds.values()]
-    )
+    sizes = [steepness * np.nanmax(np.abs(sd.value), initial=0) for sd in sds.values()]
+    # A second kind of effect is a log spread, whose exponential is steeper than any link.
+    nodes, weights = product_rule([even_rule(size * (3 if k else 1)) for k, size in enumerate(sizes)])
     totals: list[Jet] = []
     for z, weight in zip(nodes.T, weights):
         if len(sds) > 1 and weight < 1e-10:  # the corners of the grid
