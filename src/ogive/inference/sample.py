@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ import polars as pl
 from ogive.errors import DataError, listed
 from ogive.formula.needs import Described, Needs
 from ogive.inference.design import Design
-from ogive.numerics.arrays import Vector
+from ogive.numerics.arrays import Codes, Vector
 from ogive.sources import journal
 from ogive.sources.source import ROW, Source
 from ogive.variables.block import Block, Columns
@@ -29,7 +30,7 @@ class Dataset(Described, Protocol):
 def observed_rows(frame: pl.DataFrame, required: Sequence[str]) -> pl.DataFrame:
     """The rows in which none of the required columns is null or NaN."""
     for name, dtype in frame.schema.items():
-        if dtype.is_float() and frame[name].is_nan().any():
+        if dtype.is_float() and np.isnan(frame.get_column(name).sum()):  # far quicker than is_nan()
             frame = frame.with_columns(frame[name].fill_nan(None))
     gaps = [name for name in required if frame[name].has_nulls()]
     return frame.drop_nulls(gaps) if gaps else frame
@@ -52,6 +53,19 @@ def as_columns(frame: pl.DataFrame, numbers: Sequence[str], levels: Mapping[str,
         for name, known in levels.items()
     }
     return Columns(frame.height, values, codes)
+
+
+class _Coded(NamedTuple):
+    """A factor in all the rows of some data."""
+
+    levels: Levels
+    codes: dict[int, Codes]  # of each block, by its first ROW
+
+    def of(self, frame: pl.DataFrame) -> Codes:
+        name = self.levels.variable.name
+        if (first := frame.get_column(ROW)[0]) not in self.codes:
+            self.codes[first] = as_columns(frame, (), {name: self.levels}).codes[name]
+        return self.codes[first]
 
 
 class Sample:
@@ -120,21 +134,36 @@ class Sample:
                 raise DataError(f"{name} holds {dtype} values, which cannot be categories.")
         frames = self.data.rows.blocks(names, self.together).map(self._usable).keep()
 
-        def survey(part: tuple[pl.DataFrame, Vector, Vector | None]) -> tuple[Any, ...]:
+        # Models that use every row of the same data share their coded factors, which cost a third of a small fit.
+        memo = self.data.rows.memo
+        kept: dict[str, _Coded] = {} if memo is None else memo.setdefault(("coded", *self.together), {})
+        ready = {n: kept[n] for n in unknown if n in kept and kept[n].levels.variable == variables[n]}
+
+        def survey(names: Sequence[str], part: tuple[pl.DataFrame, Vector, Vector | None]) -> tuple[Any, ...]:
             frame, weight, freq = part
-            seen = {name: [distinct(frame[name].to_frame())] for name in unknown}
+            seen = {name: [distinct(frame[name].to_frame())] for name in names}
             return frame.height, frame.height if freq is None else freq.sum(), weight.sum(), seen
 
-        self.height, n, total, seen = frames.sum(survey)
+        self.height, n, total, seen = frames.sum(partial(survey, [n for n in unknown if n not in ready]))
         self.n, self.total_weight = float(n), float(total)
-        found = {name: Levels.of(variables[name], merge_distinct(seen[name]).to_series()) for name in unknown}
-        self.levels = levels = {
-            name: found[name] if name in found else known[name] for name in self.needs.coded
-        }
-        numbers = self.needs.numbers
-        self.blocks = frames.map(
-            lambda part: Block(part[0], as_columns(part[0], numbers, levels), *part[1:])
-        ).keep()
+        whole = memo is not None and self.height == self.data.rows.height > 0
+        if ready and not whole:
+            seen, ready = seen | frames.sum(partial(survey, list(ready)))[-1], {}
+        found = {name: Levels.of(variables[name], merge_distinct(seen[name]).to_series()) for name in seen}
+        if whole:
+            ready |= {name: _Coded(levels, {}) for name, levels in found.items()}
+            kept |= ready
+        every = {**known, **found, **{name: each.levels for name, each in ready.items()}}
+        self.levels = {name: every[name] for name in self.needs.coded}
+        numbers, levels = self.needs.numbers, self.levels
+
+        def block(part: tuple[pl.DataFrame, Vector, Vector | None]) -> Block:
+            frame = part[0]
+            columns = as_columns(frame, numbers, {n: own for n, own in levels.items() if n not in ready})
+            codes = {n: ready[n].of(frame) if n in ready else columns.codes[n] for n in levels}
+            return Block(frame, replace(columns, codes=codes), *part[1:])
+
+        self.blocks = frames.map(block).keep()
 
     def _usable(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Vector, Vector | None]:
         frame = observed_rows(frame, self.required)

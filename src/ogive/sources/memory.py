@@ -108,6 +108,10 @@ class MemoryRows(Rows):
     def schema(self) -> Mapping[str, pl.DataType]:
         return {name: store.schema[key] for name, (store, key) in self.places.items()}
 
+    @cached_property
+    def memo(self) -> dict[Any, Any]:
+        return {}
+
     @property
     def height(self) -> int:
         return len(self.row)

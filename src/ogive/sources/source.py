@@ -102,6 +102,11 @@ class Rows(ABC):
     def among(self, rows: pl.Series) -> Rows:
         """Only the rows whose ROW is listed."""
 
+    @property
+    def memo(self) -> dict[Any, Any] | None:
+        """Where to keep what was worked out from all these rows, if they are held in memory."""
+        return None
+
     def check_room(self, columns: Sequence[str]) -> None:  # noqa: B027
         """Refuse work that would hold these columns whole, if the rows are streamed and too many."""
 

@@ -49,7 +49,7 @@ def compare(
             "The models differ in their weights or design, so their fit cannot be compared. Use og.table()."
         )
     refitted = on_shared_rows(list(named.values()))
-    fitted = dict(zip(map(str, named), [_comparable(model, refitted) for model in refitted]))
+    fitted = dict(zip(map(str, named), [comparable(model, refitted) for model in refitted]))
     known = {name: None for model in fitted.values() for name in model.stats}
     usual = dict.fromkeys([*_USUAL, *(name for m in refitted for name in m.analysis.fit.headline)])
     wanted = [name for name in usual if name in known] if stats is None else list(stats)
@@ -71,7 +71,7 @@ def compare(
     return replace(table, parts={**table.parts, "tests": tests}, notes=[*note, *table.notes])
 
 
-def _comparable(model: Model, among: Sequence[Model]) -> Model:
+def comparable(model: Model, among: Sequence[Model]) -> Model:
     members = [
         Single(fit, m.errors)
         if (fit := m.fit.comparable([o.analysis.members[i].fit for o in among])) is not m.fit

@@ -146,7 +146,8 @@ def _sampling(data: Data, cluster: str | None) -> tuple[Sampling, list[str]]:
         if (used := weight > 0).any() and (logs := np.log(weight[used])).std() > 1e-6:
             numbers.append(np.zeros(data.height))
             numbers[0][used] = (logs - logs.mean()) / logs.std()
-            words.append("were weighted, with the log weight as a predictor")
+            words.append("were weighted")
+            words.append("included the log weight")
         units = [*design.units.strata, *design.psu[:1]] if design.psu else ()
         if design.units.strata:
             strata = _numbered(data, design.units.strata)

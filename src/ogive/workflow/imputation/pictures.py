@@ -25,7 +25,7 @@ def trace(filled: Sequence[Filled]) -> Any:
         for j, (ax, what) in enumerate(zip(grid[2 * k :], ("mean", "SD of" if of else "SD"))):
             ax.plot(turns, chains[..., j].T, ".-", color=_IMPUTED, alpha=0.35, linewidth=0.8, markersize=2)
             ax.plot(turns, chains[..., j].mean(axis=0), ".-", color="black")
-            ax.set_title(style.plain(f"{each.item.variable.title}: {what}{of}", 42))
+            ax.set_title(style.plain(f"{each.item.variable.title}: {what}{of}", 32))
             ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     style.label_axes(grid, "Pass (a line for each chain; their average in black)", "Imputed values")
     return style.drawn(grid)
@@ -66,7 +66,9 @@ def distributions(filled: Sequence[Filled]) -> Any:
     grid = style.panels(len(filled), columns=min(len(filled), 2), height=max(2.7, 0.8 + 0.28 * lines))
     for ax, each, listed in zip(grid, filled, few):
         (_shares if listed else _cumulative)(ax, each)
-        ax.set_title(style.plain(f"{each.item.variable.title} ({each.count:,} imputed)", 34))
+        ax.set_title(
+            style.plain(f"{each.item.variable.title} ({each.count:,} imputed)", 26 if few[1:] else 60)
+        )
     handles = [Line2D([], [], color=colour) for colour in (_OBSERVED, _IMPUTED)]
     grid[0].figure.legend(handles, ["Observed", "Imputed, in each set"], loc="outside upper right", ncols=2)
     return style.drawn(grid)

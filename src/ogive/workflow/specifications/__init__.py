@@ -1,0 +1,1 @@
+"""Sensitivity analysis: one question asked of many specifications."""
