@@ -147,8 +147,9 @@ The tests run {len(EVERY_MODEL)} models by {len(TOOLS)} tools by {len(KINDS)} ki
 {count["working"]:,} cells work, and {count["unsupported"]:,} raise `UnsupportedError`, whose message gives the
 statistical reason and what to use.
 
-In every working cell the order of the rows changes no number, random draws aside. For every model a frequency weight is a repeated
-row, the reference category changes no prediction, and linearised errors are within 10% of the jackknife's.
+In every working cell the order of the rows changes no number, random draws aside. For every model a frequency
+weight is a repeated row, the reference category changes no prediction, and linearised errors are within 10% of
+the jackknife's.
 
 The tools are {", ".join(f"`{name}`" for name in TOOLS)}.
 

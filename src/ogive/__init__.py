@@ -13,6 +13,5 @@ from ogive.errors import SeparationError as SeparationError
 from ogive.errors import UnsupportedError as UnsupportedError
 from ogive.models import *
 from ogive.tables import *
+from ogive.version import __version__ as __version__
 from ogive.workflow import *
-
-__version__ = "0.1.0"

@@ -28,8 +28,9 @@ class Origin(Protocol):
     @property
     def summary(self) -> str: ...
 
-    def methods(self, used: Sequence[str]) -> tuple[str, Sequence[str]]:
-        """Sentences for a paper whose model reads these columns, and the keys of the works that they cite."""
+    @property
+    def methods(self) -> str:
+        """Sentences for a paper."""
 
     def plot(self, kind: str, columns: Sequence[str]) -> Any: ...
 

@@ -103,7 +103,7 @@ class _Limited(Intervals):
 class Tobit(_Limited):
     """Values beyond a limit are seen as the limit (Tobin 1958)."""
 
-    wording = Wording("Tobit regression")
+    wording = Wording("Tobit regression", sources=("Tobin 1958",))
 
     def mean(self, eta: Sequence[Jet]) -> Jet:
         piles = ((z * sign).ndtr() * end for end, sign, z in self._ends(eta))
@@ -162,7 +162,7 @@ class Selection(Family):
     The predictors are the mean, the probit's index, atanh(rho) and log(sigma).
     """
 
-    wording = Wording("Heckman selection model")
+    wording = Wording("Heckman selection model", sources=("Heckman 1979",))
     # With rho fixed the likelihood has one peak (Olsen 1982), but it can have several in rho.
     held_at_first = (2,)
 

@@ -17,6 +17,8 @@ class Wording:
     model: str  # "Logistic regression"
     coefficient: str = "Coefficient"  # "Log odds"
     ratio: str = "exp(b)"  # "Odds ratio"
+    sources: tuple[str, ...] = ()  # that a paper cites for it: see post/writing/references.py
+    ratio_of: str = ""  # "hazard", where findings are best told as ratios of that
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,11 @@ class GeneralisedLinear(Family):
             self.estimates_dispersion, self.has_likelihood = True, False
         name, link = "quasi-" * quasi + self.name, self.link.name
         ratio = {"log": "Ratio of means", "logit": "Odds ratio"}.get(link, "exp(b)")
-        general = Wording(f"Generalised linear model ({name}, {link} link)", ratio=ratio)
+        general = Wording(
+            f"Generalised linear model ({name}, {link} link)",
+            ratio=ratio,
+            sources=("McCullagh and Nelder 1989",),
+        )
         self.wording = _WORDINGS.get((name, link), general)
 
     @abstractmethod

@@ -17,9 +17,10 @@ from ogive.families.links import LINKS
 from ogive.numerics.arrays import Codes, Matrix, Vector
 from ogive.numerics.jet import Jet, Value, compose
 
+_SOURCES = ("McCullagh 1980",)
 _KINDS = {
-    "logit": (Wording("Ordered logistic regression", "Log odds", "Odds ratio"), logistic_between),
-    "probit": (Wording("Ordered probit regression"), normal_between),
+    "logit": (Wording("Ordered logistic regression", "Log odds", "Odds ratio", _SOURCES), logistic_between),
+    "probit": (Wording("Ordered probit regression", sources=_SOURCES), normal_between),
 }
 
 

@@ -18,7 +18,10 @@ class TwoPart(Family):
 
     def __init__(self, amount: GeneralisedLinear, dispersion: float) -> None:
         self.amount, self.dispersion = amount, dispersion
-        self.wording = Wording(f"Two-part model (logit, then {amount.name} with {amount.link.name} link)")
+        self.wording = Wording(
+            f"Two-part model (logit, then {amount.name} with {amount.link.name} link)",
+            sources=("Cragg 1971",),
+        )
 
     def loglik(self, y: Matrix, eta: Sequence[Jet]) -> Jet:
         size = self.amount.loglik(y, eta[:1]) * (1 / self.dispersion) + self.amount.constant(

@@ -12,18 +12,19 @@ from ogive.families.family import Family, Prediction
 from ogive.families.glm import Binomial
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.jet import Jet, Value, compose, where
+from ogive.tables.prose import within_sentence
 
 
 class CountWrapper(Family):
     """It multiplies the probability of every positive count by one factor, and so the moments too."""
 
     prefix: str
+    sources: tuple[str, ...] = ()
     has_equation = True  # as its second predictor; the count family has the rest
 
     def __init__(self, count: Family) -> None:
-        self.count, name = count, count.wording.model
-        name = name if name.startswith("Poisson") else name.lower()
-        self.wording = replace(count.wording, model=f"{self.prefix} {name}", coefficient="Coefficient")
+        self.count, name = count, f"{self.prefix} {within_sentence(count.wording.model)}"
+        self.wording = replace(count.wording, model=name, coefficient="Coefficient", sources=self.sources)
 
     def own(self, eta: Sequence[Value]) -> list[Value]:
         """The count family's predictors."""
@@ -95,7 +96,7 @@ class Truncated(CountWrapper):
 class Hurdle(CountWrapper):
     """A logit of any count at all, and a truncated count beyond it (Mullahy 1986)."""
 
-    prefix = "Hurdle"
+    prefix, sources = "Hurdle", ("Mullahy 1986",)
 
     def loglik(self, y: Matrix, eta: Sequence[Jet]) -> Jet:
         beyond = where(y[0] > 0, Truncated(self.count).loglik(y, self.own(eta)), Jet(0.0))
@@ -129,7 +130,7 @@ class Hurdle(CountWrapper):
 class Inflated(CountWrapper):
     """A logit of a sure zero, and otherwise a count that may be zero too (Lambert 1992)."""
 
-    prefix = "Zero-inflated"
+    prefix, sources = "Zero-inflated", ("Lambert 1992",)
     held_at_first = (1,)
 
     def loglik(self, y: Matrix, eta: Sequence[Jet]) -> Jet:

@@ -19,6 +19,8 @@ from ogive.variables.block import Block
 
 
 class FirthFit(RowwiseFit):
+    names_method = True
+    method = "penalised likelihood (Firth 1993)"
     family: Binomial
 
     def _fisher(self, block: Block, params: Vector) -> tuple[Vector, Vector]:

@@ -24,6 +24,7 @@ from ogive.inference.scales import SCALES
 from ogive.inference.standard_errors import StandardErrors
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.tables.labels import Labels, TermLabel
+from ogive.tables.prose import quoted
 from ogive.variables.block import Block
 
 if TYPE_CHECKING:
@@ -101,6 +102,20 @@ class ModelFit(Fit):
     @property
     def title(self) -> str:
         return f"{self.wording.model} of {self.outcome_title}"
+
+    @property
+    def subject(self) -> str:
+        """What it is a model of, for a sentence."""
+        return quoted(self.outcome_title)
+
+    names_method = False  # beneath its tables, since it has several
+
+    @property
+    def method(self) -> str:
+        """How it was fitted, to follow "by"."""
+        if self.sums_squares:
+            return "least squares"
+        return "maximum likelihood" if self.has_likelihood else "quasi-likelihood"
 
     # Coefficients
 

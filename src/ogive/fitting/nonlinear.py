@@ -37,6 +37,7 @@ _MOST_STEPS = 1_000
 
 
 class NonlinearFit(ModelFit):
+    method = "least squares"
     wording = Wording("Non-linear regression", "Estimate")
     least_squares = has_criterion = has_likelihood = True
 

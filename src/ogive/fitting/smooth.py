@@ -44,6 +44,7 @@ def _curves(term: CodedTerm) -> Iterator[tuple[str, Number, Codes]]:
 
 
 class SmoothFit(RowwiseFit):
+    method = "penalised likelihood (Wood 2017)"
     penalties: Penalties
     strengths: Vector
     spread = 1.0  # how far unequal sampling weights make the likelihood overstate the information
@@ -60,7 +61,7 @@ class SmoothFit(RowwiseFit):
             for curve in _curves(term)
         ]
         titles = listed(dict.fromkeys(term.title for _, term, *_ in self._curves))
-        self.notes = [*self.notes, f"With smooths of {titles}, chosen by REML."]
+        self.notes = [*self.notes, f"The smoothness in {titles} is chosen by REML."]
 
     def _embedded(self, predictor: Predictor, rows: Matrix) -> Matrix:
         return np.pad(rows, ((0, 0), (predictor.start, self.predictors.width - predictor.span.stop)))

@@ -86,8 +86,8 @@ class Number:
             if bad.any():
                 at = listed(f"{name} = {columns.numbers[name][bad][0]:g}" for name in self.needs.numbers)
                 raise DataError(
-                    f"{self.name} is not defined, or is beyond 1e70, where {at}. Leave such rows out with data.filter(...), "
-                    "or use a transform that is defined there, such as log(x + 1)."
+                    f"{self.name} is not defined, or is beyond 1e70, where {at}. Leave such rows out with "
+                    "data.filter(...), or use a transform that is defined there, such as log(x + 1)."
                 )
         return values
 

@@ -95,7 +95,7 @@ def _lspline(text: str, distribution: Callable[[], Distribution], options: Mappi
 
     def columns(x: Vector, slope: int) -> Matrix:
         if slope:  # at a knot, the mean of the slopes on either side
-            return np.asarray(np.sign(x - low) - np.sign(x - high)) / 2
+            return np.asarray((np.sign(x - low) - np.sign(x - high)) / 2)
         return np.asarray(np.clip(x, low, high) - np.r_[0, knots][:, None])
 
     inner = [f"{a:g} to {b:g}" for a, b in pairwise(knots)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -30,7 +31,7 @@ class Dataset(Described, Protocol):
 def observed_rows(frame: pl.DataFrame, required: Sequence[str]) -> pl.DataFrame:
     """The rows in which none of the required columns is null or NaN."""
     for name, dtype in frame.schema.items():
-        if dtype.is_float() and np.isnan(frame.get_column(name).sum()):  # far quicker than is_nan()
+        if dtype.is_float() and math.isnan(frame.get_column(name).sum()):  # far quicker than is_nan()
             frame = frame.with_columns(frame[name].fill_nan(None))
     gaps = [name for name in required if frame[name].has_nulls()]
     return frame.drop_nulls(gaps) if gaps else frame

@@ -39,7 +39,7 @@ class StandardErrors:
             copies = _copies(sample, cluster, self.copied)
             totals = unit_totals(sample.blocks, influence, lambda b: b.columns.codes[cluster], len(copies))
             totals /= np.sqrt(copies)[:, None]
-            return totals.T @ totals * (self.factor * copies.sum() / (copies.sum() - 1))
+            return totals.T @ totals * float(self.factor * copies.sum() / (copies.sum() - 1))
         squares = sample.blocks.sum(lambda block: influence(block).gram(block.weight**2 / block.copies))
         return squares * (self.factor * sample.n / max(sample.n - 1, 1))
 

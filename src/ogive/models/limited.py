@@ -91,10 +91,17 @@ def tobit(
                 raise DataError(
                     f"{y.name} is censored in every row used. Check left= and right= against its range."
                 )
-            piles = [f"{n:,.0f} at {end:g}" for n, end in ((below, low), (above, high)) if np.isfinite(end)]
+            piles = [
+                f"at {end:g} in {n:,.0f}" for n, end in ((below, low), (above, high)) if np.isfinite(end)
+            ]
             spread = partial.centre_and_spread(sample, y)[1]
             equations = [_main(request, spread), SIGMA]
-            return Likelihood(Tobit(spread, low, high), y, equations, [f"Censored: {' and '.join(piles)}."])
+            return Likelihood(
+                Tobit(spread, low, high),
+                y,
+                equations,
+                [f"The outcome is censored {' and '.join(piles)} observations."],
+            )
 
         return _fitted(request, Plan(number_needs(request.outcome, request.data), learn, fit=TobitFit))
 
@@ -159,7 +166,7 @@ def intreg(formula: str, data: Any, **options: Unpack[Options]) -> Model:
             exact, below, above = partial.tally(
                 sample, y, lambda y: y[1] == y[2], lambda y: np.isinf(y[1]), lambda y: np.isinf(y[2])
             )
-            note = f"Known exactly: {exact:,.0f}. Open below: {below:,.0f}. Open above: {above:,.0f}."
+            note = f"Of the intervals, {exact:,.0f} are points, {below:,.0f} open below and {above:,.0f} open above."
             return Likelihood(Intervals(spread), y, [_main(request, spread), SIGMA], [note])
 
         low, high = (number_needs(end, request.data) for end in partial.interval_ends(request.outcome))
@@ -219,7 +226,7 @@ def twopart(
                 ),
                 Equation("hurdle", first, main=False),
             ]
-            note = f"Zeros: {zeros:,.0f}."
+            note = f"The outcome is zero in {zeros:,.0f} observations."
             return Likelihood(TwoPart(size, spread**2 / size.variance_function(mean)), y, equations, [note])
 
         needs = number_needs(request.outcome, request.data) | formula_needs(first, request.data)
@@ -286,7 +293,7 @@ def heckman(formula: str, data: Any, *, select: str, **options: Unpack[Options])
             SIGMA,
         ]
         notes = [
-            f"The select equation is a probit{f' of {chosen.title}' if chosen else ''}. Selected: {count:,.0f}."
+            f"The select equation is a probit{f' of {chosen.title}' if chosen else ''}, and {count:,.0f} are selected."
         ]
         if set(formula_needs(terms, request.data).names) <= set(request.needs().names):
             notes.append(

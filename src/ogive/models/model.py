@@ -42,6 +42,7 @@ from ogive.post import (
     testing,
     trees,
 )
+from ogive.post.writing import findings, methods
 from ogive.sources.threads import single_blas_thread
 from ogive.tables.table import Table
 
@@ -73,6 +74,8 @@ class Model:
     khb = khb.khb
     predict = predict.predict
     report = report.report
+    interpret = findings.interpret
+    methods = methods.methods
     variance_components = multilevel.variance_components
     icc = multilevel.icc
     random_effects = multilevel.random_effects

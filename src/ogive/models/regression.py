@@ -81,7 +81,7 @@ def _binary(
             return fit_plan(request, plan)
         request.refuse_random_effects("A model with firth=True")
         sample = request.sample(plan.needs)
-        return FirthFit(sample, replace(plan.learn(sample), notes=["With Firth's penalty."])).solved()
+        return FirthFit(sample, plan.learn(sample)).solved()
 
     return fit_model(estimator, formula, data, options, MixedOptions)
 

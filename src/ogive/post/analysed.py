@@ -28,7 +28,8 @@ def term_labels(model: Analysed) -> dict[str, TermLabel]:
 
 
 def notes_of(model: Analysed) -> list[str]:
-    return [*model.analysis.fit.notes, model.analysis.errors.description]
+    fit = model.analysis.fit
+    return [*fit.notes, *[f"Fitted by {fit.method}."] * fit.names_method, model.analysis.errors.description]
 
 
 def estimates(

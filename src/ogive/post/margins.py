@@ -17,6 +17,7 @@ from ogive.post.analysed import Analysed, estimates, names
 from ogive.post.averages import Cell, Layout, at_means, average, under
 from ogive.post.settings import Groups, Setting, at_category, check_covariate, grid, is_dummy
 from ogive.tables.labels import TermLabel
+from ogive.tables.prose import within_sentence
 
 _UNCONDITIONAL = "Errors allow for the sampling of the covariates."
 _AT_MEANS = "Other variables are held at their means, or at their proportions if categorical."
@@ -202,7 +203,7 @@ def effects(
         level=level,
         headings={**_headings(fit, inferred.keys, [*(at or ()), *names(over)]), "estimate": "Effect"},
         terms={name: label for _, labels in planned for name, label in labels.items()},
-        notes=[f"Effects are changes in the {what[0].lower()}{what[1:]}."]
+        notes=[f"Effects are changes in the {within_sentence(what)}."]
         + [_AT_MEANS] * means
         + [_UNCONDITIONAL] * unconditional,
         across=next((key for key in ("model", "outcome") if key in inferred.keys), None),

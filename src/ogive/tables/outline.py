@@ -103,7 +103,7 @@ def _pivoted(table: Table, keys: Sequence[str]) -> tuple[list[Any], list[_Keyed]
         # A row that only a later model has joins the others of its first key.
         places = {value: k for k, value in enumerate(dict.fromkeys(named[keys[0]] for named, _ in found))}
         found.sort(key=lambda row: places[row[0][keys[0]]])
-    return across, found
+    return across, [*found]
 
 
 def _panel_keys(table: Table, keys: Sequence[str]) -> list[str]:

@@ -83,7 +83,7 @@ class AbsorbedFit(RowwiseFit):
 
     def solved(self) -> Self:
         fit = self._centred()._newton(identifying=True)
-        notes = [*self.notes, f"With fixed effects of {self.titles}."]
+        notes = [*self.notes, f"There are fixed effects of {self.titles}."]
         if lone := fit._singletons[1]:
             notes.append(f"Rows alone in their group ({lone:,}) count in N, but tell nothing of the slopes.")
         return fit.changed(notes=notes, _singletons=fit._singletons)

@@ -27,7 +27,10 @@ from ogive.variables.block import Block, Columns
 
 
 class MatchedFit(ConditionalFit):
-    wording = Wording("Conditional logistic regression", "Log odds", "Odds ratio")
+    method = "conditional maximum likelihood"
+    wording = Wording(
+        "Conditional logistic regression", "Log odds", "Odds ratio", ("Chamberlain 1980",), "odds"
+    )
     log_odds = True
     copies_groups = True
 

@@ -36,7 +36,8 @@ MAX_BASELINE_POINTS = 500
 
 
 class CoxFit(ConditionalFit):
-    wording = Wording("Cox regression", "Log hazard ratio", "Hazard ratio")
+    method = "maximum partial likelihood"
+    wording = Wording("Cox regression", "Log hazard ratio", "Hazard ratio", ("Cox 1972",), "hazard")
     response_options = ("time",)
     needs_options = True
 
@@ -50,7 +51,7 @@ class CoxFit(ConditionalFit):
         self._events = self.sets.tally(sample, weighted=False)[1]
         layers = " and ".join(sample.data.variable(name).title for name in strata)
         self.notes = [
-            f"Ties by {ties.title()}'s method."
+            f"Ties are handled by {ties.title()}'s method."
             + f" Each stratum of {layers} has its own baseline." * bool(strata)
         ]
 

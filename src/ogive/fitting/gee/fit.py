@@ -26,6 +26,7 @@ _MOST_STEPS = 200
 
 
 class GeeFit(RowwiseFit):
+    method = "generalised estimating equations (Liang and Zeger 1986)"
     family: GeneralisedLinear
     usual_errors = "robust"
     headline = ("correlation",)
@@ -38,7 +39,9 @@ class GeeFit(RowwiseFit):
         self.grouped_by = self.group = group
         self.time, self.corr, self.working = time, corr, WORKING[corr]()
         self.has_likelihood = self.has_criterion = self.sums_squares = False
-        self.wording = replace(self.wording, model=f"GEE ({self.family.name}, {self.family.link.name} link)")
+        self.wording = replace(
+            self.wording, model=f"GEE ({self.family.name}, {self.family.link.name} link)", sources=()
+        )
         self.against_separation = ""
         if self.working.timed:
             self._check_times()
@@ -84,7 +87,9 @@ class GeeFit(RowwiseFit):
 
     def solved(self) -> Self:
         fit = self.maximised(self.start())
-        within = f"Working correlation within {self.sample.data.variable(self.group).title}: {self.corr}."
+        within = (
+            f"The working correlation within {self.sample.data.variable(self.group).title} is {self.corr}."
+        )
         return fit.changed(notes=[*self.notes, "Coefficients are population-averaged.", within])
 
     def maximised(self, start: Vector, *, lenient: bool = False) -> Self:

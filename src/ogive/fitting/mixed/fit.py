@@ -33,6 +33,7 @@ from ogive.numerics.climbing import climb
 from ogive.numerics.jet import Jet, Value
 from ogive.numerics.newton import Evaluation
 from ogive.numerics.row_vectors import RowVectors
+from ogive.tables.prose import within_sentence
 from ogive.variables.block import Block
 
 
@@ -40,6 +41,7 @@ class MixedFit(LikelihoodFit):
     """The parameters are those of `predictors`, then the loadings', then any that a subclass adds."""
 
     response_options = ("random",)
+    names_method = True
     longest_step = 4.0  # on the axis of a fixed parameter
     more: Sequence[Predictor] = ()
     curvature: Matrix  # the information, on the axes
@@ -53,10 +55,9 @@ class MixedFit(LikelihoodFit):
         self.sample, self.outcome, self.family = plain.sample, plain.outcome, plain.family
         self.predictors = self.stated = plain.predictors
         self.outcome_title, self.binary, self.log_odds = plain.outcome_title, plain.binary, plain.log_odds
-        name = plain.wording.model
-        self.wording = replace(
-            plain.wording, model=f"Multilevel {name if 'Poisson' in name[:7] else name[0].lower() + name[1:]}"
-        )
+        sources = (*plain.wording.sources, *["Rabe-Hesketh and Skrondal 2006"] * bool(weighting.scaling))
+        name = f"Multilevel {within_sentence(plain.wording.model)}"
+        self.wording = replace(plain.wording, model=name, sources=sources)
         self.grouped_by = cluster if self.structure.crossed else self.structure.levels[0].name
         self._token = uuid.uuid4()  # names its modes in the blocks' memos
 
@@ -69,8 +70,7 @@ class MixedFit(LikelihoodFit):
 
     @property
     @abstractmethod
-    def method(self) -> str:
-        """How it was fitted, to follow "Fitted by"."""
+    def method(self) -> str: ...
 
     @property
     def residual_sd(self) -> float | None:
@@ -174,7 +174,7 @@ class MixedFit(LikelihoodFit):
     @property
     def notes(self) -> Sequence[str]:  # type: ignore[override]
         sizes = [f"{count:,} groups of {title}" for count, title in zip(self.groups, self.random.titles)]
-        notes = [*self.plain.notes, f"Random effects for {' and '.join(sizes)}, fitted by {self.method}."]
+        notes = [*self.plain.notes, f"There are random effects for {' and '.join(sizes)}."]
         if scaling := self.weighting.scaling:
             size = "number" if scaling == "size" else "effective number"
             notes.append(f"Within each group, the rows' weights are scaled to sum to their {size}.")

@@ -148,11 +148,10 @@ class GeneralisedMixedFit(MixedFit):
 
     @property
     def method(self) -> str:
-        return (
-            "Laplace's approximation"
-            if self.points == 1
-            else f"adaptive quadrature with {self.points} points"
+        rule = (
+            f"adaptive quadrature on {self.points} points" if self.points > 1 else "Laplace's approximation"
         )
+        return f"maximum likelihood ({rule})"
 
     def integral(self, rows: Grouped, params: Vector, points: int) -> Laplace | None:
         given = self.conditional(rows, params)

@@ -86,8 +86,9 @@ def _mean(
     inputs = [*fixed, *sds.values()]
     variables = Jet.variables([jet.value for jet in inputs], max(jet.order for jet in inputs))
     sizes = [steepness * np.nanmax(np.abs(sd.value), initial=0) for sd in sds.values()]
-    # A second kind of effect is a log spread, whose exponential is steeper than any link.
-    nodes, weights = product_rule([even_rule(size * (3 if k else 1)) for k, size in enumerate(sizes)])
+    if len(sizes) > 1:  # the second is a log spread, whose exponential is steep and also multiplies the first
+        sizes = [sizes[0] * np.exp(min(2 * sizes[1], 2)), 3 * sizes[1]]
+    nodes, weights = product_rule([even_rule(size) for size in sizes])
     totals: list[Jet] = []
     for z, weight in zip(nodes.T, weights):
         if len(sds) > 1 and weight < 1e-10:  # the corners of the grid
@@ -115,7 +116,8 @@ def _smeared(fit: MixedFit, zero: bool) -> Response:
 
     def ratio(block: Block) -> Jet:
         eta = Jet.variables(everything.values(block.columns, fit.params), 1)
-        return (-log_mean(eta) + fit.outcome.values(block.columns)[0]).exp()
+        excess: Jet = -log_mean(eta) + fit.outcome.values(block.columns)[0]
+        return excess.exp()
 
     factor = fit.sample.mean(lambda block: ratio(block).value)
     slope: Vector = fit.sample.blocks.sum(

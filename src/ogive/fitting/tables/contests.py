@@ -44,9 +44,11 @@ def fit_contests(
 ) -> RowwiseFit:
     levels = [sample.levels[name] for name in sides]
     factor = shared_factor("ability", "Ability", levels[0], levels[1], reference)
-    family, notes = Binomial("logit"), ["With Firth's penalty."] * firth
-    family.wording = Wording("Bradley–Terry model", "Log odds", "Odds ratio")
-    fit = (FirthFit if firth else RowwiseFit)(sample, Likelihood(family, outcome, [equation], notes))
+    family = Binomial("logit")
+    family.wording = Wording(
+        "Bradley–Terry model", "Log odds", "Odds ratio", ("Bradley and Terry 1952",), "odds of winning"
+    )
+    fit = (FirthFit if firth else RowwiseFit)(sample, Likelihood(family, outcome, [equation]))
     main = fit.predictors[0]
     coding = Paired(main.coding, factor, levels, (1.0, -1.0))
     size, places = len(factor.levels), [matched(each, factor.levels) for each in levels]

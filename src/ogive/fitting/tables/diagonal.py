@@ -35,7 +35,9 @@ class _Mixed(Family):
     def __init__(self, inner: GeneralisedLinear, centre: float) -> None:
         self.inner, self.centre = inner, centre
         self.wording = replace(
-            inner.wording, model=f"Diagonal reference model ({inner.name}, {inner.link.name} link)"
+            inner.wording,
+            model=f"Diagonal reference model ({inner.name}, {inner.link.name} link)",
+            sources=("Sobel 1981",),
         )
         self.estimates_dispersion, self.has_likelihood = inner.estimates_dispersion, inner.has_likelihood
         self.binary, self.latent_variance = inner.binary, inner.latent_variance

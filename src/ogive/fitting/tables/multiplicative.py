@@ -49,6 +49,7 @@ class Site:
 
 
 class Multiplicative(ABC):
+    sources: tuple[str, ...]  # that a paper cites for it
     width: int
     products: Sequence[Product]
     terms: list[Term]
@@ -104,6 +105,8 @@ class Multiplicative(ABC):
 
 class Unidiff(Multiplicative):
     """Its parameters are the pattern, then d: the multipliers are 1 + Z d, with d[0] = 0 by convention."""
+
+    sources = ("Erikson and Goldthorpe 1992", "Xie 1992")
 
     def __init__(self, site: Site, spanned: Sequence[set[Key]], references: Mapping[str, int]) -> None:
         super().__init__(site)
@@ -183,6 +186,8 @@ class Unidiff(Multiplicative):
 
 class RowColumn(Multiplicative):
     """Its parameters are phi (dims, layers), the row scores (dims, rows), and any of the columns' own."""
+
+    sources = ("Goodman 1979",)
 
     def __init__(self, site: Site, spanned: Sequence[set[Key]]) -> None:
         super().__init__(site)

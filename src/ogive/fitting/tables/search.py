@@ -122,7 +122,7 @@ class Search:
             if gain < 1e-6 + 10 * noise and (sinking := (y == 0) & (move < -0.3)).any():
                 point = self.at(params, live & ~sinking)
                 continue
-            length, bend = min(1.0, 8 / max(move.max(), 1e-300)), np.zeros(len(step))
+            length, bend = min(1.0, 8 / max(move.max(), 1e-300)), np.zeros_like(step)
             if curved and reach > 1e-3:
                 # Products of parameters make curved valleys. This cancels the bend to second order.
                 excess = (structure.eta(params + length * step) - point.eta - length * move) / length**2

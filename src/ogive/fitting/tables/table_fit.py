@@ -32,6 +32,7 @@ from ogive.inference.standard_errors import StandardErrors
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.linalg import gram_schmidt_in_order
 from ogive.numerics.row_vectors import Piece, RowVectors
+from ogive.tables.prose import quoted
 from ogive.variables.block import Block, Columns
 
 
@@ -59,7 +60,8 @@ class TableFit(ModelFit):
         self.sample, self.solution, self.params = sample, solution, solution.point.params
         structure = solution.structure
         kind = "Log-multiplicative model" if structure.multiplied else "Log-linear model"
-        self.wording = Wording(kind, "Log count", "Ratio")
+        sources = (source for part, _ in structure.parts for source in part.sources)
+        self.wording = Wording(kind, "Log count", "Ratio", tuple(dict.fromkeys(sources)))
         self.outcome_title = structure.cells.title(*sorted(structure.cells.levels))
         self.unlisted = np.setdiff1d(np.arange(structure.X.width, structure.width), self._slopes()).tolist()
         self.notes = _notes(solution)
@@ -76,6 +78,11 @@ class TableFit(ModelFit):
     def title(self) -> str:
         cells = self.structure.cells
         return f"{self.wording.model} of {cells.title(*cells.levels)}"
+
+    @property
+    def subject(self) -> str:
+        cells = self.structure.cells
+        return f"the table of {' by '.join(quoted(cells.title(name)) for name in cells.levels)}"
 
     @cached_property
     def bread(self) -> Matrix:  # type: ignore[override]

@@ -72,6 +72,7 @@ class _Steps(Response):
 class TreeFit(ModelFit):
     """The parameters are each outcome's mean in each leaf."""
 
+    method = "recursive partitioning (Breiman et al. 1984)"
     usual_change = "sd"
     selected = True
     headline = ("r2_cross_validated",)

@@ -122,7 +122,7 @@ def _grow(request: Request, sample: Sample, target: Target, settings: Settings) 
             f"{MOST_PARAMETERS:,} estimates. Lower max_depth= or raise min_leaf=."
         )
     how = f"{folds.count}-fold cross-validation" + f" that keeps {whole} whole" * bool(whole)
-    note = "Not pruned." if settings.prune == "none" else f"Pruned by {how}."
+    note = "The tree is not pruned." if settings.prune == "none" else f"The tree is pruned by {how}."
     return Grown(shape_of(tree, thresholds(tree) > path.costs[path.chosen], atoms), atoms, path, note)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ogive.errors import DataError, listed, suggestion
 from ogive.numerics.arrays import Codes, Matrix
-from ogive.tables.prose import in_words
+from ogive.tables.prose import in_words, quoted
 from ogive.workflow.imputation.draws import METHODS
 from ogive.workflow.imputation.items import Item
 
@@ -63,19 +63,23 @@ class Account:
             lines.append(f"The equations {in_words(self.design)}")
         return "\n  ".join(lines)
 
-    def methods(self, used: Sequence[str]) -> tuple[str, Sequence[str]]:
+    @property
+    def methods(self) -> str:
         by_method: dict[str, list[str]] = {}
         for each in self.filled:
-            by_method.setdefault(each.method, []).append(f"{each.item.variable.title} ({each.share} missing)")
+            by_method.setdefault(each.method, []).append(
+                f"{quoted(each.item.variable.title)} ({each.share} missing)"
+            )
         how = "; ".join(f"{method} for {in_words(names)}" for method, names in by_method.items())
         text = (
-            f"Missing values were imputed {self.m} times by chained equations {{van Buuren 2007}}, on the "
-            f"assumption that they are missing at random, using {how}. The imputation models included "
-            f"{in_words(list(self.used.values()))}."
+            f"Missing values are imputed {self.m} times by chained equations (van Buuren 2007), on the "
+            f"assumption that they are missing at random, using {how}. The imputation models include "
+            f"{in_words([quoted(title) for title in self.used.values()])}."
         )
         text += f" They {in_words(self.design)}." * bool(self.design)
-        text += " Questions that were never asked were not imputed." * any(e.unasked for e in self.filled)
-        return text, ["van Buuren 2007"]
+        return text + " Questions that were never asked are not imputed." * any(
+            e.unasked for e in self.filled
+        )
 
     def plot(self, kind: str, columns: Sequence[str]) -> Any:
         from ogive.tables.plots.style import styled

@@ -146,14 +146,13 @@ def _sampling(data: Data, cluster: str | None) -> tuple[Sampling, list[str]]:
         if (used := weight > 0).any() and (logs := np.log(weight[used])).std() > 1e-6:
             numbers.append(np.zeros(data.height))
             numbers[0][used] = (logs - logs.mean()) / logs.std()
-            words.append("were weighted")
-            words.append("included the log weight")
+            words += ["are weighted", "include the log weight"]
         units = [*design.units.strata, *design.psu[:1]] if design.psu else ()
         if design.units.strata:
             strata = _numbered(data, design.units.strata)
             if strata[1] <= min(_MOST_STRATA, data.height // 10):
                 factors.append(strata)
-                words.append("had a coefficient for each stratum")
+                words.append("have a coefficient for each stratum")
             elif not units:
                 units = design.units.strata
     clusters = None
@@ -161,7 +160,7 @@ def _sampling(data: Data, cluster: str | None) -> tuple[Sampling, list[str]]:
         clusters, count = _numbered(data, units)
         if 1 < count < data.height:
             unit = data.variable(cluster).title if cluster else "PSU" if design and design.psu else "stratum"
-            words.append(f"had a random intercept for each {unit}")
+            words.append(f"have a random intercept for each {unit}")
         else:
             clusters = None
     return Sampling(weight, numbers, factors, clusters), words

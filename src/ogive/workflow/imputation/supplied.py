@@ -16,6 +16,7 @@ from ogive.data.pooling import check_labels_agree, sort_of
 from ogive.errors import DataError, DesignError, UnsupportedError, listed
 from ogive.sources import journal
 from ogive.sources.memory import MemoryRows
+from ogive.tables import prose
 
 MAX_IMPUTATIONS = 1000
 
@@ -111,8 +112,10 @@ class _Plausible:
     def summary(self) -> str:
         return f"plausible values of {listed(self.titles)}"
 
-    def methods(self, used: Sequence[str]) -> tuple[str, Sequence[str]]:
-        return f"The analysis was run once with each of the {self.count} plausible values.", ()
+    @property
+    def methods(self) -> str:
+        titles = prose.in_words([prose.quoted(title) for title in self.titles.values()])
+        return f"The analysis is run once with each of the {self.count} plausible values of {titles}."
 
     def plot(self, kind: str, columns: Sequence[str]) -> Any:
         raise UnsupportedError(

@@ -13,6 +13,7 @@ from typing import Any
 
 from ogive.errors import DataError
 from ogive.tables.saving import DOCUMENTS
+from ogive.version import __version__
 from ogive.workflow.replication.paths import route, shown
 from ogive.workflow.replication.recorder import Recorder, report_name
 
@@ -59,7 +60,7 @@ def _versions() -> dict[str, str]:
     """Python's, Ogive's, and those of the packages that have been imported."""
     owners = _distributions()
     used = {owner for module in list(sys.modules) for owner in owners.get(module, ())} - {"ogive"}
-    own = {"python": platform.python_version(), "ogive": sys.modules["ogive"].__version__}
+    own = {"python": platform.python_version(), "ogive": __version__}
     return own | {name: metadata.version(name) for name in sorted(used, key=str.casefold)}
 
 

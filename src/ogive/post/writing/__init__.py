@@ -1,0 +1,1 @@
+"""A model in sentences: what it found, and how it was made."""
