@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -20,7 +21,7 @@ def as_kind(case, kind, frame, **more):
     grouped = "|" in case.formula  # a model with random effects takes a weight for each stage
     data = og.Data(frame.with_columns(psu_wt=1 + pl.col("psu") % 3 / 2))
     if kind == "weighted":
-        return case.fit(data, weights="wt", **({"weight_scaling": "size"} if grouped else {}), **more)
+        return case.fit(data, weights="wt", **more)
     if kind == "clustered":
         return case.fit(data, cluster="psu", **more)
     if kind == "imputed":
@@ -121,17 +122,20 @@ def documented(case, kind):
     return [name for name in TOOLS if name in named]
 
 
+def reasons_by_kind(k):
+    found = {kind: cells(EVERY_MODEL[k], kind) for kind in KINDS}
+    return {kind: {name: str(each[name]) for name in refusals(each)} for kind, each in found.items()}
+
+
 def write_page():
     lines, count, reasons = [], Counter(), {}
-    for case in EVERY_MODEL:
-        results = {kind: cells(case, kind) for kind in KINDS}
-        refused = {kind: refusals(each) for kind, each in results.items()}
+    for case, refused in zip(EVERY_MODEL, ProcessPoolExecutor().map(reasons_by_kind, range(len(EVERY_MODEL)))):
         always = [name for name in TOOLS if all(name in each for each in refused.values())]
         by_tools = {}
         for kind, names in refused.items():
             count.update({"unsupported": len(names), "working": len(TOOLS) - len(names)})
             for name in names:
-                reasons.setdefault(str(results[kind][name]), set()).add((name, case.name))
+                reasons.setdefault(names[name], set()).add((name, case.name))
             if extra := [name for name in names if name not in always]:
                 text = "all" if len(names) == len(TOOLS) else ", ".join(f"`{name}`" for name in extra)
                 by_tools.setdefault(text, []).append(kind)

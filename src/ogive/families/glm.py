@@ -129,7 +129,9 @@ class Binomial(GeneralisedLinear):
     def scores(self, y: Matrix, eta: Sequence[Value]) -> Mapping[int, Value]:
         if self.link.name != "logit":
             return super().scores(y, eta)
-        return {0: y[0] - trials(y) / (1 + np.exp(-eta[0]))}
+        odds = np.exp(-eta[0])
+        odds += 1
+        return {0: y[0] - trials(y) / odds}
 
     def constant(self, y: Matrix, dispersion: float) -> Value:
         return gammaln(y[1] + 1) - gammaln(y[0] + 1) - gammaln(y[1] - y[0] + 1) if len(y) > 1 else 0.0

@@ -19,7 +19,7 @@ from ogive.variables.block import Block
 
 
 class FirthFit(RowwiseFit):
-    names_method = True
+    names_method, plain_likelihood = True, False
     method = "penalised likelihood (Firth 1993)"
     family: Binomial
 

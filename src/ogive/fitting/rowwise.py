@@ -12,7 +12,7 @@ import numpy as np
 
 from ogive.errors import ConvergenceError, check_choice
 from ogive.families.family import Family
-from ogive.fitting import measures
+from ogive.fitting import measures, starting
 from ogive.fitting.likelihood import LikelihoodFit
 from ogive.fitting.model_fit import Measures
 from ogive.fitting.outcome import Outcome
@@ -29,8 +29,6 @@ from ogive.numerics.row_vectors import RowVectors
 from ogive.sources.source import Source
 from ogive.variables.block import Block
 
-_THINNING = 11  # a large fit starts from every eleventh row's
-
 
 @dataclass(frozen=True)
 class Likelihood:
@@ -44,6 +42,7 @@ class Likelihood:
 
 class RowwiseFit(LikelihoodFit):
     takes_penalty = False  # what a subclass adds still holds when smooths are penalised
+    plain_likelihood = True  # its estimates make the total of `scores_at` zero
 
     def __init__(self, sample: Sample, likelihood: Likelihood) -> None:
         """Not yet fitted: see `solved`."""
@@ -59,10 +58,12 @@ class RowwiseFit(LikelihoodFit):
 
     def solved(self) -> Self:
         start = self.start()
-        if not self.family.quadratic and self.sample.height > 60_000 + 400 * self.rank:
+        if not self.family.quadratic and self.rank:
             with suppress(ConvergenceError):
-                return self.maximised(self._pilot(start))
+                return self.maximised(self.nearer(start))
         return self.maximised(start)
+
+    nearer = starting.nearer
 
     def start(self) -> Vector:
         means = self.sample.mean(lambda block: self.family.moments(self.y(block)))
@@ -78,19 +79,6 @@ class RowwiseFit(LikelihoodFit):
         shifts = [sum(offsets[k] for k in p.equation.absorbs) for p in self.predictors]
         return self.predictors.constants(list(np.add(values, shifts) - offsets))
 
-    def _pilot(self, start: Vector) -> Vector:
-        """Estimates from some of the rows, drawn gently to the start in case a category is absent."""
-        some = self.sample.blocks.pilot() if self.sample.height > 3_000_000 else None
-        blocks = (some or self.sample.blocks).map(lambda block: block.every(2 if some else _THINNING)).keep()
-        metric = self.predictors.metric
-
-        def evaluate(params: Vector) -> Evaluation:
-            value, gradient, information = self._total(blocks, params)
-            pull = metric @ (params - start)
-            return value - 0.5 * float(pull @ (params - start)), gradient - pull, information + metric
-
-        return self.axes @ self.maximum(evaluate, start, tolerance=1e-2).at
-
     def y(self, block: Block) -> Matrix:
         return self.outcome.values(block.columns)
 
@@ -101,9 +89,9 @@ class RowwiseFit(LikelihoodFit):
         return self.predictors.values(block.columns, self.params)
 
     def evaluate(self, params: Vector) -> Evaluation:
-        return self._total(self.sample.blocks, params)
+        return self.totals(self.sample.blocks, params)
 
-    def _total(self, blocks: Source[Block], params: Vector) -> Evaluation:
+    def totals(self, blocks: Source[Block], params: Vector) -> Evaluation:
         predictors, quadratic = self.predictors, self.family.quadratic
 
         def one(block: Block) -> tuple[float, Vector, Matrix | None]:
@@ -122,7 +110,11 @@ class RowwiseFit(LikelihoodFit):
         return value * scale, gradient * scale, information * scale
 
     def scores(self, block: Block) -> RowVectors:
-        return self.predictors.vectors(block.columns, self.family.scores(self.y(block), self.eta(block)))
+        return self.scores_at(block, self.params)
+
+    def scores_at(self, block: Block, params: Vector) -> RowVectors:
+        eta = self.predictors.values(block.columns, params)
+        return self.predictors.vectors(block.columns, self.family.scores(self.y(block), eta))
 
     def refits(self, weights: Weights, count: int) -> list[Self | None]:
         samples = self.replicate_samples(weights, count)

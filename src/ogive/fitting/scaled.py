@@ -41,7 +41,7 @@ class ScaledFit(OrderedFit):
     the scale's predictor centred, which is the same model with those parameters multiplied by a constant.
     """
 
-    curved, takes_penalty = True, False
+    curved, takes_penalty, plain_likelihood = True, False, False
     _centred = False
 
     def __init__(self, sample: Sample, likelihood: Likelihood) -> None:
@@ -101,18 +101,18 @@ class ScaledFit(OrderedFit):
         factor = np.exp(follows * (self._mean_scale @ params))
         return params * factor, np.diag(factor) + np.outer(params * factor * follows, self._mean_scale)
 
-    def _total(self, blocks: Source[Block], params: Vector) -> Evaluation:
+    def totals(self, blocks: Source[Block], params: Vector) -> Evaluation:
         if not self._centred:
-            return super()._total(blocks, params)
+            return super().totals(blocks, params)
         centre = np.eye(len(params))
         centre[self._scale.start] -= self._mean_scale
-        value, gradient, information = super()._total(blocks, centre @ params)
+        value, gradient, information = super().totals(blocks, centre @ params)
         return value, gradient @ centre, centre.T @ information @ centre
 
-    def _pilot(self, start: Vector) -> Vector:
+    def nearer(self, start: Vector) -> Vector:
         if self._centred:
-            return super()._pilot(start)
-        return self._moved(self.changed(_centred=True)._pilot(start), 1)[0]
+            return super().nearer(start)
+        return self._moved(self.changed(_centred=True).nearer(start), 1)[0]
 
     def maximised(self, start: Vector, *, lenient: bool = False) -> Self:
         if self._centred:

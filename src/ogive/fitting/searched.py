@@ -43,7 +43,7 @@ class SearchedFit(RowwiseFit):
         spring = self.predictors.metric * pull
 
         def evaluate(params: Vector) -> Evaluation:
-            value, gradient, information = self._total(blocks, params)
+            value, gradient, information = self.totals(blocks, params)
             force = spring @ (params - anchor)
             return value - 0.5 * float(force @ (params - anchor)), gradient - force, information + spring
 

@@ -299,8 +299,8 @@ class Coding:
                 dummy, number = (
                     (dummy * size + at, number) if isinstance(atom, Dummies) else (dummy, number * size + at)
                 )
-            for j, row in enumerate(slab.R):
-                E[slab.span(j)[dummy], list(term.columns)] = row[first + number]
+            rows = slab.start + slab.size * np.arange(len(slab.R))[:, None] + dummy
+            E[rows, term.start + np.arange(len(dummy))] = slab.R[:, first + number]
         return E
 
     def matrix(self, columns: Columns) -> CodedMatrix:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import polars as pl
@@ -38,12 +39,9 @@ class Needs:
     optional: frozenset[str] = frozenset()  # a row stays in the sample where one of these is missing
 
     def __or__(self, other: Needs) -> Needs:
-        optional = (self.optional | other.optional) - {*self.required, *other.required}
-        pairs = (self.numbers, other.numbers), (self.factors, other.factors), (self.groups, other.groups)
-        numbers, factors, groups = (tuple(dict.fromkeys(a + b)) for a, b in pairs)
-        return Needs(numbers, factors, groups, optional)
+        return union([self, other])
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return list(dict.fromkeys(self.numbers + self.factors + self.groups))
 
@@ -60,10 +58,15 @@ class Needs:
 
 
 def union(needs: Iterable[Needs]) -> Needs:
-    total = Needs()
-    for each in needs:
-        total |= each
-    return total
+    """A column is optional only if it is so in all that name it."""
+    every = list(needs)
+    optional = frozenset(name for each in every for name in each.optional)
+    return Needs(
+        tuple({name: None for each in every for name in each.numbers}),
+        tuple({name: None for each in every for name in each.factors}),
+        tuple({name: None for each in every for name in each.groups}),
+        optional and optional.difference(*(each.required for each in every)),
+    )
 
 
 def column_name(node: Node, within: Node) -> str:

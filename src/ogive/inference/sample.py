@@ -15,12 +15,13 @@ import polars as pl
 from ogive.errors import DataError, listed
 from ogive.formula.needs import Described, Needs
 from ogive.inference.design import Design
-from ogive.numerics.arrays import Codes, Vector
+from ogive.numerics.arrays import Mask, Vector
 from ogive.sources import journal
 from ogive.sources.source import ROW, Source
 from ogive.variables.block import Block, Columns
-from ogive.variables.levels import Levels
-from ogive.variables.lookup import distinct, merge_distinct
+from ogive.variables.distinct import Factorised
+from ogive.variables.levels import Levels, plain
+from ogive.variables.lookup import distinct
 
 
 class Dataset(Described, Protocol):
@@ -28,13 +29,21 @@ class Dataset(Described, Protocol):
     def design(self) -> Design | None: ...
 
 
+def _observed(frame: pl.DataFrame, required: Sequence[str]) -> tuple[pl.DataFrame, Mask]:
+    """The frame with null for NaN, and the rows in which none of the required columns is null."""
+    seen = np.ones(frame.height, bool)
+    for column in frame.get_columns():
+        if column.dtype.is_float() and math.isnan(column.sum()):  # far quicker than is_nan()
+            frame = frame.with_columns(column := column.fill_nan(None))
+        if column.has_nulls() and column.name in required:
+            seen &= column.is_not_null().to_numpy()
+    return frame, seen
+
+
 def observed_rows(frame: pl.DataFrame, required: Sequence[str]) -> pl.DataFrame:
     """The rows in which none of the required columns is null or NaN."""
-    for name, dtype in frame.schema.items():
-        if dtype.is_float() and math.isnan(frame.get_column(name).sum()):  # far quicker than is_nan()
-            frame = frame.with_columns(frame[name].fill_nan(None))
-    gaps = [name for name in required if frame[name].has_nulls()]
-    return frame.drop_nulls(gaps) if gaps else frame
+    frame, seen = _observed(frame, required)
+    return frame if seen.all() else frame.filter(seen)
 
 
 def as_columns(frame: pl.DataFrame, numbers: Sequence[str], levels: Mapping[str, Levels]) -> Columns:
@@ -46,27 +55,24 @@ def as_columns(frame: pl.DataFrame, numbers: Sequence[str], levels: Mapping[str,
             raise DataError(
                 f"{name} holds {column.dtype} values, where numbers are needed. Use {way} to make one."
             )
-        values[name] = column.cast(pl.Float64).to_numpy()
+        values[name] = (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
         if np.isinf(values[name]).any():
             raise DataError(f"{name} holds infinite values. Set them to None, or filter those rows out.")
-    codes: dict[str, Any] = {
-        name: known.code(frame[name]).astype(np.int16 if len(known) < 2**15 else np.int32)
-        for name, known in levels.items()
-    }
+    codes = {name: known.recoded(Factorised.of(frame[name])) for name, known in levels.items()}
     return Columns(frame.height, values, codes)
 
 
-class _Coded(NamedTuple):
-    """A factor in all the rows of some data."""
+def _merged(parts: Sequence[pl.Series]) -> pl.Series:
+    return parts[0] if len(parts) == 1 else distinct(pl.concat(parts).to_frame()).to_series()
 
-    levels: Levels
-    codes: dict[int, Codes]  # of each block, by its first ROW
 
-    def of(self, frame: pl.DataFrame) -> Codes:
-        name = self.levels.variable.name
-        if (first := frame.get_column(ROW)[0]) not in self.codes:
-            self.codes[first] = as_columns(frame, (), {name: self.levels}).codes[name]
-        return self.codes[first]
+class _Usable(NamedTuple):
+    """The rows of a block that are in the sample."""
+
+    frame: pl.DataFrame
+    weight: Vector
+    freq: Vector | None
+    factors: Mapping[str, Factorised]
 
 
 class Sample:
@@ -133,41 +139,48 @@ class Sample:
         for name in unknown:
             if (dtype := self.data.rows.schema[name]).is_nested() or dtype in (pl.Object, pl.Binary):
                 raise DataError(f"{name} holds {dtype} values, which cannot be categories.")
-        frames = self.data.rows.blocks(names, self.together).map(self._usable).keep()
-
-        # Models that use every row of the same data share their coded factors, which cost a third of a small fit.
         memo = self.data.rows.memo
-        kept: dict[str, _Coded] = {} if memo is None else memo.setdefault(("coded", *self.together), {})
-        ready = {n: kept[n] for n in unknown if n in kept and kept[n].levels.variable == variables[n]}
+        frames = self.data.rows.blocks(names, self.together).map(partial(self._usable, memo)).keep()
 
-        def survey(names: Sequence[str], part: tuple[pl.DataFrame, Vector, Vector | None]) -> tuple[Any, ...]:
-            frame, weight, freq = part
-            seen = {name: [distinct(frame[name].to_frame())] for name in names}
-            return frame.height, frame.height if freq is None else freq.sum(), weight.sum(), seen
+        def survey(part: _Usable) -> tuple[Any, ...]:
+            height, seen = part.frame.height, {name: [plain(part.factors[name].values)] for name in unknown}
+            return height, height if part.freq is None else part.freq.sum(), part.weight.sum(), seen
 
-        self.height, n, total, seen = frames.sum(partial(survey, [n for n in unknown if n not in ready]))
+        self.height, n, total, seen = frames.sum(survey)
         self.n, self.total_weight = float(n), float(total)
-        whole = memo is not None and self.height == self.data.rows.height > 0
-        if ready and not whole:
-            seen, ready = seen | frames.sum(partial(survey, list(ready)))[-1], {}
-        found = {name: Levels.of(variables[name], merge_distinct(seen[name]).to_series()) for name in seen}
-        if whole:
-            ready |= {name: _Coded(levels, {}) for name, levels in found.items()}
-            kept |= ready
-        every = {**known, **found, **{name: each.levels for name, each in ready.items()}}
-        self.levels = {name: every[name] for name in self.needs.coded}
-        numbers, levels = self.needs.numbers, self.levels
+        found = {name: Levels.of(variables[name], _merged(parts)) for name, parts in seen.items()}
+        self.levels = levels = {
+            name: found[name] if name in found else known[name] for name in self.needs.coded
+        }
+        numbers = self.needs.numbers
 
-        def block(part: tuple[pl.DataFrame, Vector, Vector | None]) -> Block:
-            frame = part[0]
-            columns = as_columns(frame, numbers, {n: own for n, own in levels.items() if n not in ready})
-            codes = {n: ready[n].of(frame) if n in ready else columns.codes[n] for n in levels}
-            return Block(frame, replace(columns, codes=codes), *part[1:])
+        def block(part: _Usable) -> Block:
+            codes = {name: own.recoded(part.factors[name]) for name, own in levels.items()}
+            columns = Columns(part.frame.height, as_columns(part.frame, numbers, {}).numbers, codes)
+            return Block(part.frame, columns, part.weight, part.freq)
 
         self.blocks = frames.map(block).keep()
 
-    def _usable(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Vector, Vector | None]:
-        frame = observed_rows(frame, self.required)
+    def _usable(self, memo: dict[Any, Any] | None, whole: pl.DataFrame) -> _Usable:
+        """Models of the same data in memory share their factors, through `memo`."""
+        whole, kept = _observed(whole, self.required)
+        frame = whole if kept.all() else whole.filter(kept)
+        weight, freq = self._weights(frame)
+        used = weight > 0
+        if self.where is not None:
+            used &= frame.select(self.where.fill_null(False)).to_series().to_numpy()
+        if not used.all():
+            frame, weight, freq = frame.filter(used), weight[used], None if freq is None else freq[used]
+            kept[kept] = used
+        factors, memo = {}, {} if memo is None or not whole.height else memo
+        place = (*self.together, whole.get_column(ROW).item(0) if whole.height else None)
+        for name in self.needs.coded:
+            if (name, *place) not in memo:
+                memo[name, *place] = Factorised.of(whole.get_column(name))
+            factors[name] = memo[name, *place] if frame is whole else memo[name, *place].among(kept)
+        return _Usable(frame, weight, freq, factors)
+
+    def _weights(self, frame: pl.DataFrame) -> tuple[Vector, Vector | None]:
         given = as_columns(frame, self.weight_columns, {}).numbers
         for name, values in given.items():
             if len(values) and values.min() < 0:
@@ -184,12 +197,7 @@ class Sample:
         weight = self.design.weight(frame) if self.design else np.ones(frame.height)
         for name in filter(None, (self.weights, self.freq)):
             weight = weight * given[name]
-        keep = weight > 0
-        if self.where is not None:
-            keep &= frame.select(self.where.fill_null(False)).to_series().to_numpy()
-        if keep.all():
-            return frame, weight, freq
-        return frame.filter(keep), weight[keep], None if freq is None else freq[keep]
+        return weight, freq
 
     def including(self, more: Needs) -> Sample:
         """The same rows in the same blocks, with further columns that may be missing."""

@@ -17,5 +17,9 @@ np.empty(30_000_000, np.uint8)
 
 
 def sum_by(codes: Codes, values: Vector | None, size: int) -> Vector:
-    """The total of the values (or the count of rows) for each code from 0 to size - 1."""
-    return np.bincount(codes, values, size).astype(np.float64, copy=False)
+    """The total of the values (or the count of rows) for each code from 0 to size - 1, or with 0 to the highest."""
+    if values is None or not size or len(codes) < 1_000 or values.dtype != np.float64:
+        return np.bincount(codes, values, size).astype(np.float64, copy=False)
+    totals = np.zeros(size)
+    np.add.at(totals, codes, values)  # bincount would first scan the codes for their range
+    return totals

@@ -1,4 +1,7 @@
-"""Model matrices that keep factors as integer codes, and the few products that estimators need."""
+"""Model matrices that keep factors as integer codes, and the few products that estimators need.
+
+Products over the rows use np.dot, which lets other threads run. The @ operator does not when its result is small.
+"""
 
 from __future__ import annotations
 
@@ -35,7 +38,7 @@ class Expansion:
     @cached_property
     def own_cells(self) -> Codes | None:
         """Each column's cell, if columns and cells pair off, as they do in any single factor."""
-        paired = len(np.unique(self.cell)) == len(self.cell) == self.width
+        paired = len(self.cell) == self.width and len(np.unique(self.cell)) == self.width
         return self.cell[np.argsort(self.column)] if paired else None
 
     def to_columns(self, table: Matrix) -> Matrix:
@@ -108,18 +111,18 @@ class CodedMatrix:
     def dot(self, b: Vector) -> Vector:
         """X b."""
         shift = 0.0 if self.constant is None else b[self.constant]
-        total = b[self.number_columns] @ self.numbers if len(self.numbers) else np.zeros(self.n)
+        total = np.dot(b[self.number_columns], self.numbers) if len(self.numbers) else np.zeros(self.n)
         for pack in self.packs:
             table = pack.expansion.to_cells(b[pack.columns])
             if pack.times is None:
                 table, shift = table + shift, 0.0
-            total += pack.scaled(table.take(pack.codes))
+            total += pack.scaled(table.take(pack.codes, mode="wrap"))
         return total + shift if shift else total
 
     def transposed_dot(self, v: Vector) -> Vector:
         """X'v."""
         total = np.zeros(self.width)
-        total[self.number_columns] = self.numbers @ v
+        total[self.number_columns] = np.dot(self.numbers, v)
         for pack in self.packs:
             total[pack.columns] += pack.transposed_dot(v)
         if self.constant is not None:
@@ -141,7 +144,7 @@ class CodedMatrix:
         """X' diag(w) X."""
         half = np.zeros((self.width, self.width))  # each pair of parts once, and half of each diagonal block
         weighted, numeric = self.numbers * w, self.number_columns
-        half[np.ix_(numeric, numeric)] = 0.5 * (weighted @ self.numbers.T)
+        half[numeric[:, None], numeric] = 0.5 * np.dot(weighted, self.numbers.T)
         margins = np.zeros(self.width)
         margins[numeric] = weighted.sum(axis=1)
         for i, pack in enumerate(self.packs):
@@ -153,11 +156,11 @@ class CodedMatrix:
                 half[pack.columns, pack.columns] += 0.5 * expansion.to_columns(squares)
             else:
                 block = (expansion.matrix.T * squares) @ expansion.matrix
-                half[np.ix_(pack.columns, pack.columns)] += 0.5 * block
+                half[pack.columns[:, None], pack.columns] += 0.5 * block
             for column, number in zip(numeric, weighted):
                 half[column, pack.columns] += pack.transposed_dot(number)
             for other in self.packs[:i]:
-                half[np.ix_(other.columns, pack.columns)] += _cross(other, pack, w)
+                half[other.columns[:, None], pack.columns] += _cross(other, pack, w)
         if self.constant is not None:
             margins[self.constant] = 0.5 * w.sum()
             half[self.constant] += margins
@@ -173,7 +176,7 @@ class CodedMatrix:
         if other.constant is not None:
             total[:, other.constant] = self.transposed_dot(w)
         weighted = other.numbers * w
-        total[np.ix_(self.number_columns, other.number_columns)] = self.numbers @ weighted.T
+        total[self.number_columns[:, None], other.number_columns] = np.dot(self.numbers, weighted.T)
         for column, number in zip(other.number_columns, weighted):
             for pack in self.packs:
                 total[pack.columns, column] += pack.transposed_dot(number)
@@ -183,7 +186,7 @@ class CodedMatrix:
             for column, number in zip(self.number_columns, self.numbers):
                 total[column, theirs.columns] += theirs.transposed_dot(number * w)
             for pack in self.packs:
-                total[np.ix_(pack.columns, theirs.columns)] += _cross(pack, theirs, w)
+                total[pack.columns[:, None], theirs.columns] += _cross(pack, theirs, w)
             if self.constant is not None:
                 total[self.constant, theirs.columns] += theirs.transposed_dot(w)
         return total

@@ -1,5 +1,6 @@
 """Newton's method with step control, which tells a maximum from one that lies at infinity."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -29,6 +30,8 @@ def _ascent(gradient: Vector, information: Matrix) -> tuple[Vector, bool]:
     """The Newton step, turned uphill where the function is not concave; and whether it is concave."""
     try:
         root = np.linalg.cholesky(information)
+        if len(root) < 100:
+            return np.linalg.solve(information, gradient), True
         # Reversed in both directions, the transposed root is lower triangular too.
         return solve_lower(root.T[::-1, ::-1], solve_lower(root, gradient)[::-1])[::-1], True
     except np.linalg.LinAlgError:
@@ -92,18 +95,21 @@ def maximise(
 
 
 def approach(gradient: Callable[[Vector], Vector], start: Vector, inverse: Matrix) -> Vector:
-    """A start for `maximise`, by BFGS steps from a rough inverse information, for as long as they shrink."""
+    """A start for `maximise`, by BFGS steps from a rough inverse information, for as long as they shrink fast."""
     at, slope, longest = start, gradient(start), 3.0
-    for _ in range(25):
+    for turn in range(30):
         step = inverse @ slope
-        if not 1e-11 < (length := float(np.linalg.norm(step))) < longest:
+        if not (length := math.sqrt(step @ step)) < min(longest, 3.0 * 0.6**turn):
             break
+        if length < 3e-9:  # what is left after it is within the tolerance of `maximise`
+            return at + step
         change = slope - (after := gradient(at + step))
-        if not (curvature := step @ change) > 0:
+        if not 0 < (curvature := step @ change) < 2 * (step @ slope):  # it curves up, or the step lost ground
             break
-        turn = np.eye(len(at)) - np.outer(step, change) / curvature
-        inverse = turn @ inverse @ turn.T + np.outer(step, step) / curvature
-        at, slope, longest = at + step, after, length
+        moved = inverse @ change / curvature
+        sides = np.array([step, (1 / curvature + change @ moved / curvature) / 2 * step - moved])
+        inverse = inverse + sides.T @ sides[::-1]
+        at, slope, longest = at + step, after, 1.5 * length
     return at
 
 

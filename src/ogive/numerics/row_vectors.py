@@ -25,7 +25,8 @@ class Piece:
         return slice(self.start, self.start + self.matrix.width)
 
     def weighted(self, w: Vector | float) -> Vector:
-        return np.broadcast_to(self.by * w, (self.matrix.n,))
+        product = np.multiply(self.by, w)
+        return product if product.shape == (self.matrix.n,) else np.broadcast_to(product, (self.matrix.n,))
 
 
 @dataclass(frozen=True, eq=False)

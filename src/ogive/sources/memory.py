@@ -17,7 +17,7 @@ from ogive.sources.stores import FrameStore, Store, wide_type, widen
 from ogive.sources.threads import in_order
 
 T = TypeVar("T")
-BLOCK_ROWS = 64_000
+BLOCK_ROWS = 128_000  # with fewer, threads spend their time passing the interpreter lock
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,7 @@ class ListSource(Source[B]):
 
     items: list[Any]
     change: Callable[[Any], B] = lambda item: item
+    in_memory = True
 
     def each(self, function: Callable[[B], T]) -> Iterator[T]:
         return in_order(lambda item: function(self.change(item)), self.items)
@@ -35,6 +36,10 @@ class ListSource(Source[B]):
 
     def keep(self) -> ListSource[B]:
         return ListSource(list(self.each(lambda block: block)))
+
+    def joined(self, join: Callable[[Sequence[B]], B], count: int) -> ListSource[B]:
+        runs = [self.items[start : start + count] for start in range(0, len(self.items), count)]
+        return ListSource(runs, lambda run: join([self.change(item) for item in run]))
 
     def pilot(self) -> ListSource[B] | None:
         count = len(self.items)
@@ -47,7 +52,7 @@ class ListSource(Source[B]):
 
 def split(frame: pl.DataFrame, together: Sequence[str] = ()) -> list[pl.DataFrame]:
     """Cut a frame into blocks. Where they fall depends on the rows alone, never on the machine."""
-    count = max(-(-frame.height // BLOCK_ROWS), 1 + (frame.height > BLOCK_ROWS // 2))
+    count = max(-(-frame.height // BLOCK_ROWS), 1 + (frame.height > BLOCK_ROWS // 4))
     edges = np.linspace(0, frame.height, count + count % 2 * (count > 1) + 1).astype(int)
     if together and frame.height:
         frame = frame.sort(together, maintain_order=True)

@@ -46,6 +46,8 @@ def condensed(parts: Iterable[pl.DataFrame], merge: Callable[[pl.DataFrame], pl.
 class Source(ABC, Generic[B]):
     """Blocks of rows in a fixed order. There is at least one. Functions given to it must be pure."""
 
+    in_memory = False  # so that a pass costs only its arithmetic
+
     @abstractmethod
     def each(self, function: Callable[[B], T]) -> Iterator[T]:
         """The function's result on each block, in order."""
@@ -61,6 +63,10 @@ class Source(ABC, Generic[B]):
     def pilot(self) -> Source[B] | None:
         """A few of the blocks, spread evenly, to find starting values; None if there are not many."""
         return None
+
+    def joined(self, join: Callable[[Sequence[B]], B], count: int) -> Source[B]:
+        """Runs of `count` small blocks as one, where that moves no rows."""
+        return self
 
     def sum(self, function: Callable[[B], T]) -> T:
         total: T = reduce(add, self.each(function))

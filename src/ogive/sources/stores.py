@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import polars as pl
 
 _WHOLE = (pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32)
 
 
+@lru_cache(256)
 def wide_type(dtype: pl.DataType) -> pl.DataType:
     """The type in which arithmetic neither wraps round nor loses digits: age in a byte, squared."""
     if dtype.is_float() or dtype.is_decimal() or dtype == pl.Null:
@@ -22,7 +25,7 @@ def widen(column: pl.Series) -> pl.Series:
     dtype = wide_type(column.dtype)
     if column.dtype != dtype:
         column = column.cast(dtype)
-    return column.fill_nan(None) if dtype == pl.Float64 and column.is_nan().any() else column
+    return column.fill_nan(None) if dtype == pl.Float64 and math.isnan(column.sum()) else column
 
 
 class Store(ABC):

@@ -140,7 +140,10 @@ def _stubs(
         same = 0
         while same < len(above) - 1 and values[same] == above[same]:
             same += 1
-        yield [""] * same + [naming.value(key, named[key]) for key in keys[same:]], records
+        texts = [naming.value(key, named[key]) for key in keys[same:]]
+        if any(texts) and not texts[0]:  # it has no value, which a blank would say it shares
+            texts[0] = "–"
+        yield [""] * same + texts, records
         above = values
 
 

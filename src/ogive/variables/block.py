@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -81,3 +81,13 @@ class Block:
         rows = slice(0, None, step)
         freq = None if self.freq is None else self.freq[rows]
         return Block(self.frame.clear(), self.columns.take(rows), self.weight[rows].copy(), freq)
+
+    @staticmethod
+    def joined(blocks: Sequence[Block]) -> Block:
+        """Several end to end, likewise without their frames."""
+        first, each = blocks[0], [block.columns for block in blocks]
+        numbers = {name: np.concatenate([c.numbers[name] for c in each]) for name in first.columns.numbers}
+        codes = {name: np.concatenate([c.codes[name] for c in each]) for name in first.columns.codes}
+        weight = np.concatenate([block.weight for block in blocks])
+        freq = None if first.freq is None else np.concatenate([block.copies for block in blocks])
+        return Block(first.frame, Columns(len(weight), numbers, codes), weight, freq)

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ogive.errors import DataError, listed, suggestion
 from ogive.numerics.arrays import Codes
+from ogive.variables.distinct import Factorised
 from ogive.variables.lookup import Lookup
 from ogive.variables.variable import Variable, as_text
 
@@ -28,7 +30,7 @@ class Levels:
     @staticmethod
     def of(variable: Variable, observed: pl.Series) -> Levels:
         """Order distinct values as declared, else by code or as sorted text."""
-        values = plain(observed).drop_nulls().sort()
+        values = (plain(observed).drop_nulls() if observed.has_nulls() else plain(observed)).sort()
         if variable.order is not None:
             rank = {code: i for i, code in enumerate(variable.order)}
             values = values.gather(np.argsort([rank.get(v, len(rank)) for v in values], kind="stable"))
@@ -38,12 +40,16 @@ class Levels:
         return len(self.values)
 
     @cached_property
+    def _listed(self) -> list[Any]:
+        return self.values.to_list()
+
+    @cached_property
     def names(self) -> list[str]:
         """Each category's label, else its value. Codes that share a label show their code too."""
-        names = [self.variable.category_name(code) for code in self.values]
+        names = [self.variable.category_name(code) for code in self._listed]
         uses = Counter(names)
         return [
-            f"{name} ({as_text(code)})" if uses[name] > 1 else name for name, code in zip(names, self.values)
+            f"{name} ({as_text(code)})" if uses[name] > 1 else name for name, code in zip(names, self._listed)
         ]
 
     @cached_property
@@ -65,9 +71,21 @@ class Levels:
                 )
         return codes
 
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {None: -1} | {value: i for i, value in enumerate(self._listed)}
+
+    def recoded(self, column: Factorised) -> Codes:
+        """As `code`, in few bytes. For a few values a dictionary is quicker than any call to Polars."""
+        found = (
+            [self._positions.get(value) for value in column.values.to_list()] if len(self) < 500 else [None]
+        )
+        table = self.code(column.values) if None in found else found
+        return np.array(table, np.int16 if len(self) < 2**15 else np.int32).take(column.codes, mode="wrap")
+
     def find(self, category: object) -> int:
         """The position of a category given by its label or its code."""
-        codes = self.values.to_list()
+        codes = self._listed
         by_name: list[object] = [*self.names] if isinstance(category, str) else []
         for known in (by_name, codes):
             if category in known:

@@ -12,7 +12,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)  # odd, so multiplying by it loses nothing
 _SEED_ROWS = 400
 
 
-def _fingerprints(columns: Sequence[pl.Series]) -> NDArray[np.uint64]:
+def fingerprints(columns: Sequence[pl.Series]) -> NDArray[np.uint64]:
     """64-bit hashes: several times faster than comparing text, and equal by chance once in 10^19 pairs."""
     total = columns[0].hash().to_numpy()
     for column in columns[1:]:
@@ -20,12 +20,16 @@ def _fingerprints(columns: Sequence[pl.Series]) -> NDArray[np.uint64]:
     return total
 
 
-def _close_integers(frame: pl.DataFrame, room: float) -> tuple[Codes, int, int] | None:
-    """A lone column of whole numbers that span fewer than `room` values, as ids do; with its limits."""
-    if frame.width != 1 or not frame.height:
-        return None
-    column = frame.to_series()
-    if not column.dtype.is_integer() or column.dtype in (pl.Int128, pl.UInt128) or column.has_nulls():
+def slots_of(marks: NDArray[np.uint64], bits: int) -> Codes:
+    """Places for fingerprints in a table of 2**bits."""
+    slots: Codes = (marks * _MIX >> np.uint64(64 - bits)).view(np.int64)
+    return slots
+
+
+def close_integers(column: pl.Series, room: float) -> tuple[Codes, int, int] | None:
+    """Whole numbers that span fewer than `room` values, as ids do; with their limits."""
+    dtype = column.dtype
+    if not dtype.is_integer() or dtype in (pl.Int128, pl.UInt128) or column.has_nulls() or not len(column):
         return None
     values = column.to_numpy()
     low, high = int(values.min()), int(values.max())
@@ -41,38 +45,33 @@ class Lookup:
 
     def __init__(self, keys: pl.DataFrame) -> None:
         self._schema, self._direct = keys.schema, None
-        if close := _close_integers(keys, 16 * keys.height + 1_000):
+        if keys.width == 1 and (close := close_integers(keys.to_series(), 16 * keys.height + 1_000)):
             values, low, high = close
             # The places at either end stand for all that lies outside.
             self._direct, self._before = np.full(high - low + 3, -1, np.int32), low - 1
             self._direct[values - self._before] = np.arange(keys.height)
-        self._known = _fingerprints(keys.get_columns())
+        self._known = fingerprints(keys.get_columns())
         # Few keys get a table so roomy that two rarely share a slot.
-        bits = max(min(2 * keys.height.bit_length() + 4, 16), keys.height.bit_length() + 2)
-        self._shift = np.uint64(64 - bits)
-        self._slots = np.zeros(1 << bits, np.intp)
-        self._slots[self._slot(self._known)] = np.arange(keys.height)
+        self._bits = max(min(2 * keys.height.bit_length() + 4, 16), keys.height.bit_length() + 2)
+        self._slots = np.zeros(1 << self._bits, np.intp)
+        self._slots[slots_of(self._known, self._bits)] = np.arange(keys.height)
         self._order = np.argsort(self._known)
         self._sorted = self._known[self._order]
-
-    def _slot(self, fingerprints: NDArray[np.uint64]) -> Codes:
-        slots: Codes = (fingerprints * _MIX >> self._shift).view(np.int64)
-        return slots
 
     def find(self, frame: pl.DataFrame) -> Codes:
         """Each row's position, or -1 if it is not a key."""
         if not len(self._known):
             return np.full(frame.height, -1)
         columns = [frame.get_column(name) for name in self._schema]
-        if self._direct is not None and (close := _close_integers(columns[0].to_frame(), np.inf)):
+        if self._direct is not None and (close := close_integers(columns[0], np.inf)):
             return self._direct.take(close[0] - self._before, mode="clip").astype(np.intp)
-        wanted = _fingerprints(
+        wanted = fingerprints(
             [
                 c if c.dtype == dtype else c.cast(dtype, strict=False)
                 for c, dtype in zip(columns, self._schema.values())
             ]
         )
-        codes = self._slots.take(self._slot(wanted))
+        codes = self._slots.take(slots_of(wanted, self._bits))
         missed = np.flatnonzero(self._known.take(codes) != wanted)
         if len(missed):
             at = np.minimum(np.searchsorted(self._sorted, wanted[missed]), len(self._sorted) - 1)
@@ -92,7 +91,7 @@ def distinct(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _unique(frame: pl.DataFrame) -> pl.DataFrame:
-    if close := _close_integers(frame, 64 * frame.height):
+    if frame.width == 1 and (close := close_integers(frame.to_series(), 64 * frame.height)):
         values, low, high = close
         seen = np.zeros(high - low + 1, bool)
         seen[values - low] = True

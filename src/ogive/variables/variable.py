@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 import polars as pl
@@ -37,6 +38,7 @@ class Variable:
     stray: tuple[str, ...] = ()  # the few words that made text of a file's column of numbers
 
     @staticmethod
+    @lru_cache(1024)
     def of_type(name: str, dtype: pl.DataType) -> Variable:
         """What an unlabelled column is."""
         if isinstance(dtype, pl.Enum):

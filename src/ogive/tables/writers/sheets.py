@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -12,6 +12,17 @@ from typing import Any
 from ogive.tables.layout import Cell, Column, Layout, Number, Row, numbers_in, text_of
 
 _PLAIN_NUMBER = re.compile(r"[+-]?[\d.]+")
+
+
+def _filled_down(layout: Layout) -> Iterator[Row]:
+    """A page leaves out the keys that repeat the row above, but rows that may be sorted need them."""
+    above: Sequence[Cell] = ()
+    for row in layout.body:
+        if row.kind == "data" and above:
+            blank = next((j for j in range(layout.stubs) if text_of(row.cells[j])), 0)
+            row = row._replace(cells=[*above[:blank], *row.cells[blank:]])
+        above = row.cells if row.kind == "data" else ()
+        yield row
 
 
 def _spread(layout: Layout, stars_apart: bool = False) -> Layout:
@@ -46,7 +57,7 @@ def _spread(layout: Layout, stars_apart: bool = False) -> Layout:
             cells += [(numbers[0].stars,) if numbers else ()] if starred else []
         return row._replace(cells=cells)
 
-    body, footer = list(map(spread, layout.body)), list(map(spread, layout.footer))
+    body, footer = list(map(spread, _filled_down(layout))), list(map(spread, layout.footer))
     return replace(layout, columns=columns, body=body, footer=footer)
 
 
