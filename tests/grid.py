@@ -129,7 +129,9 @@ def reasons_by_kind(k):
 
 def write_page():
     lines, count, reasons = [], Counter(), {}
-    for case, refused in zip(EVERY_MODEL, ProcessPoolExecutor().map(reasons_by_kind, range(len(EVERY_MODEL)))):
+    for case, refused in zip(
+        EVERY_MODEL, ProcessPoolExecutor().map(reasons_by_kind, range(len(EVERY_MODEL)))
+    ):
         always = [name for name in TOOLS if all(name in each for each in refused.values())]
         by_tools = {}
         for kind, names in refused.items():

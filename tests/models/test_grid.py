@@ -14,7 +14,11 @@ every_model = pytest.mark.parametrize("case", EVERY_MODEL, ids=str)
 
 def is_drawn_at_random(case, tool):
     """A tree's folds, and the residuals that are randomised within a range."""
-    return case.function == "tree" or tool == "diagnose" or (tool, case.function) == ("residuals", "heckman")
+    return (
+        case.function == "tree"
+        or tool == "diagnose"
+        or (tool == "residuals" and case.name in ("heckman", "intreg"))
+    )
 
 
 def assert_same(one, other, what, tolerance=1e-5):
@@ -33,7 +37,9 @@ def test_each_tool_is_as_the_manual_says_whatever_the_order_of_the_rows(case, ki
     for tool, result in given.items():
         if not is_drawn_at_random(case, tool):
             one = figures(result)
-            assert_same(one[order] if tool in BY_ROW and one.size else one, figures(shuffled[tool]), tool)
+            if tool in BY_ROW:  # a respondent has a row for each of the outcome's categories
+                one = one.reshape(len(order), -1)[order].reshape(one.shape)
+            assert_same(one, figures(shuffled[tool]), tool)
 
 
 @every_model

@@ -56,7 +56,9 @@ def test_estimates_pool_by_rubins_rules():
     between = each["estimate"].var() * (1 + 1 / m)
     total = (each["std_error"] ** 2).mean() + between
     df = (m - 1) * (total / between) ** 2
-    assert (pooled["estimate"], pooled["std_error"] ** 2, pooled["df"]) == approx((each["estimate"].mean(), total, df))
+    assert (pooled["estimate"], pooled["std_error"] ** 2, pooled["df"]) == approx(
+        (each["estimate"].mean(), total, df)
+    )
     assert pooled["conf_high"] == approx(pooled["estimate"] + stats.t.ppf(0.975, df) * total**0.5)
 
 
@@ -69,7 +71,9 @@ def test_a_question_that_was_never_asked_follows_its_imputed_filter():
 
 
 def test_plausible_values_are_imputations():
-    frame = survey().with_columns(**{f"PV{k}MATH": pl.col("score") + (k * pl.col("age")).sin() for k in (1, 2, 3)})
+    frame = survey().with_columns(
+        **{f"PV{k}MATH": pl.col("score") + (k * pl.col("age")).sin() for k in (1, 2, 3)}
+    )
     pooled = og.regress("maths ~ sex", og.imputed(frame, plausible={"maths": "^PV[0-9]MATH$"})).coef()
     each = [og.regress(f"PV{k}MATH ~ sex", frame).coef().frame["estimate"] for k in (1, 2, 3)]
     assert pooled.frame["estimate"].to_numpy() == approx(np.mean(each, axis=0))

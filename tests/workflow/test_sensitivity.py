@@ -12,7 +12,9 @@ FORMULA = "voted ~ income + {measure} + {controls}"
 
 def holed():
     row = pl.int_range(pl.len())
-    return survey().with_columns(age=pl.when(row % 7 != 0).then("age"), educ=pl.when(row % 5 != 0).then("educ"))
+    return survey().with_columns(
+        age=pl.when(row % 7 != 0).then("age"), educ=pl.when(row % 5 != 0).then("educ")
+    )
 
 
 def test_each_row_is_the_model_on_the_rows_that_its_sample_shares():
@@ -27,7 +29,9 @@ def test_each_row_is_the_model_on_the_rows_that_its_sample_shares():
         model = getattr(og, row["model"])(formula, rows, weights="wt" if row["weights"] == "wt" else None)
         effect = model.effects("income").frame.row(0, named=True)
         assert row["n"] == rows.height
-        assert (row["estimate"], row["std_error"]) == approx((effect["estimate"], effect["std_error"]), rel=1e-6)
+        assert (row["estimate"], row["std_error"]) == approx(
+            (effect["estimate"], effect["std_error"]), rel=1e-6
+        )
         assert row["bic"] == approx(model.stats["bic"])
 
 

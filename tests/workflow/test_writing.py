@@ -47,7 +47,9 @@ def test_the_text_claims_no_cause_and_lists_what_it_cites(case):
 
 def test_the_methods_state_the_design_the_sample_and_the_imputation():
     row = pl.int_range(pl.len())
-    frame = survey().with_columns(age=pl.when(row % 4 != 0).then("age"), voted=pl.when(row % 10 != 0).then("voted"))
+    frame = survey().with_columns(
+        age=pl.when(row % 4 != 0).then("age"), voted=pl.when(row % 10 != 0).then("voted")
+    )
     data = og.impute(og.Data(frame).survey(weights="wt", strata="stratum", psu="psu"), "age", ["sex"], m=3)
     text = og.logit("voted ~ age + C(educ, ref='Upper')", data).methods()
     for fact in (

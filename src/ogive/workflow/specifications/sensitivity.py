@@ -143,7 +143,9 @@ def _tabled(found: Sequence[Labelled], level: float, rows_note: str) -> Table:
     about = [next(iter(outcomes))] if len(outcomes) == 1 else []
     about += [label.text for label in terms.values()] if len(terms) == 1 and varied else []
     heading = next(iter(headings)) if len(headings) == 1 else "Estimate"
-    labels = Labels(terms, {"estimate": heading, "term": "Term", "specifications": "Specifications", "failed": "Failed"})
+    labels = Labels(
+        terms, {"estimate": heading, "term": "Term", "specifications": "Specifications", "failed": "Failed"}
+    )
     notes = [rows_note, *dict.fromkeys(note for result in results for note in result.notes)]
     if len(outcomes) > 1 or {"sample", "weights"} & set(varied):
         notes.append("Compare AIC and BIC only between rows with the same sample, weights and outcome.")
