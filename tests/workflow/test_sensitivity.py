@@ -73,7 +73,7 @@ def test_the_curve_sorts_the_estimates_and_the_supplement_holds_them(tmp_path):
     [
         ("voted ~ {a}", {"b": ["age"]}, "no entry in choices"),
         ("voted ~ {a}", {"a": "age"}, "must be a list"),
-        ("voted ~ {a} + {b} + {c}", dict.fromkeys("abc", [f"x{k}" for k in range(99)]), "10,000 is the most"),
+        ("voted ~ {a} + {b} + {c}", {n: [f"x{k}" for k in range(99)] for n in "abc"}, "10,000 is the most"),
     ],
 )
 def test_a_grid_that_cannot_be_run_is_refused(formula, choices, message):

@@ -20,7 +20,8 @@ _THINNING = 15
 def nearer(fit: RowwiseFit, start: Vector) -> Vector:
     """A large fit moves to the maximum on some of its rows. Rows in memory then take steps on the gradient alone."""
     axes, sample = fit.axes, fit.sample
-    at, inverse = axes.T @ (fit.predictors.metric @ start), None
+    at: Vector = axes.T @ (fit.predictors.metric @ start)
+    inverse = None
     stepping = fit.plain_likelihood and sample.blocks.in_memory
     if sample.height > 60_000 + (3_000 if stepping else 400) * fit.rank:
         at, inverse = _pilot(fit, start)

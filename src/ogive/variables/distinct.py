@@ -38,7 +38,7 @@ def _numbered(slots: Codes, size: int) -> tuple[Codes, Codes]:
     row = np.full(size, -1, np.int32)
     row[slots] = np.arange(len(slots), dtype=np.int32)
     used = np.flatnonzero(row >= 0)
-    position = np.empty(size, np.int16 if len(used) < 2**14 else np.int32)
+    position: Codes = np.empty(size, np.int16 if len(used) < 2**14 else np.int32)
     position[used] = np.arange(len(used))
     return row[used], position.take(slots, mode="wrap")
 

@@ -81,7 +81,8 @@ class Levels:
             [self._positions.get(value) for value in column.values.to_list()] if len(self) < 500 else [None]
         )
         table = self.code(column.values) if None in found else found
-        return np.array(table, np.int16 if len(self) < 2**15 else np.int32).take(column.codes, mode="wrap")
+        narrow: Codes = np.array(table, np.int16 if len(self) < 2**15 else np.int32)
+        return narrow.take(column.codes, mode="wrap")
 
     def find(self, category: object) -> int:
         """The position of a category given by its label or its code."""
