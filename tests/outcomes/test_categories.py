@@ -58,14 +58,23 @@ def test_a_free_factor_alone_reproduces_each_groups_cumulative_log_odds():
     assert_allclose(m.effects(scale="link").frame["estimate"], expected, atol=1e-9)
 
 
-def test_crossing_curves_are_reported():
+def test_crossing_cuts_are_pooled_so_that_no_probability_is_negative():
     random = np.random.default_rng(2)
     x = random.normal(size=400)
     y = np.digitize(random.logistic(size=400) * np.exp(0.8 * x), [-0.7, 0.7])
     m = og.ologit("y ~ x", pl.DataFrame({"x": x, "y": np.where(x > 1, 2 * (y > 0), y)}), nonparallel=True)
-    negative = m.predict().frame.filter(pl.col("estimate") < 0).height
-    assert negative > 0
-    assert f"{negative} respondents have a negative probability" in m.coef().notes[0]
+    *slopes, low, high = m.coef().frame["estimate"]
+    cuts = np.array([low, high]) - np.outer(x, slopes)
+    crossed = cuts[:, 0] > cuts[:, 1]
+    cuts[crossed] = cuts[crossed].mean(axis=1, keepdims=True)
+
+    chances = np.diff(1 / (1 + np.exp(-cuts)), prepend=0, append=1)
+    assert m.predict().frame["estimate"].to_numpy() == approx(chances.ravel())
+    assert crossed.any() and f"{crossed.sum()} respondents" in m.coef().notes[0]
+    far = m.margins(at={"x": [-9, 9]}).frame["estimate"]
+    assert far.min() == 0 and far.sum() == approx(2)
+    slope, step = (m.effects("x", change=by).frame["estimate"].to_numpy() for by in (None, 1e-6))
+    assert slope == approx(step * 1e6, rel=1e-4)
 
 
 def test_a_scale_equation_is_clms(coefficient):

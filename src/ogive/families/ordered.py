@@ -24,6 +24,23 @@ _KINDS = {
 }
 
 
+def _in_order(cuts: Sequence[Jet]) -> Sequence[Jet]:
+    """The nearest cuts that rise: any that cross are pooled at their mean (Ayer and others 1955).
+
+    True cuts rise, so this can only bring the estimates nearer to them.
+    """
+    pooled = values = np.array(np.broadcast_arrays(*(cut.value for cut in cuts)))
+    tied = np.zeros(values.shape, bool)  # to the cut before
+    while (crossed := (pooled[1:] < pooled[:-1]) & ~tied[1:]).any():
+        tied[1:] |= crossed
+        run = np.cumsum(~tied, axis=0)
+        shares = [(run == own) / (run == own).sum(axis=0) for own in run]
+        pooled = np.array([(share * values).sum(axis=0) for share in shares])
+    if not tied.any():
+        return cuts
+    return [reduce(add, (cut * part for cut, part in zip(cuts, share))) for share in shares]
+
+
 class Ordered(Categorical):
     """P(y <= j) = F((cut_j - xb - xb_j) / exp(s)).
 
@@ -81,6 +98,7 @@ class Ordered(Categorical):
 
     def probabilities(self, eta: Sequence[Jet]) -> Sequence[Jet]:
         location, cuts = self._standardised(eta)
+        cuts = _in_order(cuts) if self.nonparallel else cuts
         below = [self.link.mean(cut - location) for cut in cuts]
         return [below[0], *(b - a for a, b in pairwise(below)), self.link.mean(location - cuts[-1])]
 

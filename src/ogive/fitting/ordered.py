@@ -23,6 +23,8 @@ from ogive.numerics.jet import Jet
 from ogive.numerics.linalg import block_diagonal
 from ogive.variables.block import Block, Columns
 
+_CROSSING = "Where two cuts cross, predictions put both at their mean, and give the category between them probability 0."
+
 
 class SeparateCutsFit(RowwiseFit):
     family: SeparateCuts
@@ -62,18 +64,19 @@ class OrderedFit(RowwiseFit):
 
     def solved(self) -> Self:
         fit = super().solved()
-        if self._own and (count := fit._negative()):
-            fit.notes = [
-                *fit.notes,
-                f"The curves of the cuts cross, so that {count:,.0f} respondents have a negative probability of "
-                "some category. Merge rare categories, free fewer terms, or use mlogit.",
-            ]
+        # One factor alone has a free set of cuts for each category, and they rise.
+        terms = [term for own in self._own[:1] for term in own.coding.terms if term.atoms]
+        if len(terms) > 1 or (terms and not terms[0].factor):
+            note = _CROSSING
+            if count := fit._crossed():
+                note += f" That is so for {count:,.0f} respondents: merge rare categories, free fewer terms, or use mlogit."
+            fit.notes = [*fit.notes, note]
         return fit
 
-    def _negative(self) -> float:
+    def _crossed(self) -> float:
         response = self.predicted(None)
         return self.sample.blocks.sum(
-            lambda b: float(b.copies @ (np.min(response.values(b.columns), axis=0) < 0))
+            lambda b: float(b.copies @ (np.array(response.values(b.columns))[1:-1] == 0).any(axis=0))
         )
 
     def linear(self) -> Response:

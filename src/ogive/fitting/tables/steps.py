@@ -6,10 +6,9 @@ from typing import TypeAlias
 import numpy as np
 
 from ogive.numerics.arrays import Codes, Mask, Matrix
-from ogive.numerics.linalg import solve_lower
 
 Solver: TypeAlias = Callable[[Matrix], Matrix]  # the inverse information times a vector, or several
-_INVERTED = 100  # parameters: up to here it is quicker to invert a triangle once than to solve with it
+_INVERTED = 48  # parameters: up to here a triangle is inverted whole
 
 
 def solver(expected: Matrix, observed: Matrix, free: Mask, layers: Codes) -> Solver:
@@ -80,12 +79,24 @@ def halves(A: Matrix, layers: Codes) -> tuple[Solver, Solver]:
 
 
 def _triangles(A: Matrix) -> tuple[Solver, Solver]:
-    root = np.linalg.cholesky(A)
+    """By halves, so that nearly all the work is in products of matrices."""
     if len(A) <= _INVERTED:
-        inverse = np.linalg.inv(root)
+        inverse = np.linalg.inv(np.linalg.cholesky(A))
         return lambda B: inverse @ B, lambda B: inverse.T @ B
-    flipped = np.ascontiguousarray(root.T[::-1, ::-1])
-    return lambda B: solve_lower(root, B), lambda B: solve_lower(flipped, B[::-1])[::-1]
+    half = len(A) // 2
+    first = _triangles(A[:half, :half])
+    link = first[0](A[:half, half:])
+    second = _triangles(A[half:, half:] - link.T @ link)
+
+    def down(B: Matrix) -> Matrix:
+        top = first[0](B[:half])
+        return np.concatenate([top, second[0](B[half:] - link.T @ top)])
+
+    def up(B: Matrix) -> Matrix:
+        bottom = second[1](B[half:])
+        return np.concatenate([first[1](B[:half] - link @ bottom), bottom])
+
+    return down, up
 
 
 def constrained(solve: Solver, L: Matrix) -> Solver:
