@@ -1,7 +1,5 @@
 """The `ogive` command."""
 
-from __future__ import annotations
-
 import gc
 import io
 import os
@@ -34,6 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # What was imported lives as long as the process. Searching it for garbage would slow the exit.
         gc.freeze()
+        arguments = sys.argv[1:]
     for stream in (sys.stdout, sys.stderr):
         # Windows gives a pipe a code page that has no rules or Greek letters.
         if isinstance(stream, io.TextIOWrapper):

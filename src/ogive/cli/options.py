@@ -22,7 +22,7 @@ def value_of(word: str) -> Any:
         return (
             ast.literal_eval(word.title() if word in ("true", "false") else word) if word != "None" else word
         )
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+    except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
         return word
 
 
@@ -41,7 +41,7 @@ class Reading:
     decimal: str | None = None
     """The decimal sign of a text file, where its numbers could be read either way."""
 
-    def read(self, file: Path, design: "Design | None" = None) -> Data:
+    def read(self, file: Path, design: Design | None = None) -> Data:
         data = read(file, encoding=self.encoding, sheet=self.sheet, decimal=self.decimal)
         if design:
             data = design.declare(data)

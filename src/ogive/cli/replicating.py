@@ -5,6 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+lazy from ogive.workflow.replication import running, verifying
+
 _MOST_SHOWN = 40
 
 
@@ -20,8 +22,6 @@ def run(script: Path, /, *, output: Annotated[Path, Parameter(alias="-o")] = Pat
         script: The analysis.
         output: The folder for the results.
     """
-    from ogive.workflow.replication import running
-
     names = running.run(script, output.expanduser())
     print(f"Saved in {output}: {', '.join(names)}")
 
@@ -45,8 +45,6 @@ def verify(
         tolerance: The relative difference within which two numbers agree.
         all_: Print every difference, however many.
     """
-    from ogive.workflow.replication import verifying
-
     verdict = verifying.verify(folder.parent if folder.name == "record.json" else folder, script, tolerance)
     record, differences = verdict.record, verdict.differences
     for line in differences[: None if all_ else _MOST_SHOWN]:

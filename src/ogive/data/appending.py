@@ -1,7 +1,5 @@
 """og.append."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -13,6 +11,7 @@ from ogive.data.pooling import Column, absent, columns_of, pooled, rebuilt
 from ogive.errors import DataError, DesignError, check_choice, listed
 from ogive.inference.design import Design
 from ogive.variables.variable import Variable, as_text
+lazy from ogive.data.imputations import over_sets  # which imports this module
 
 
 def append(
@@ -41,8 +40,6 @@ def append(
             part, "og.append", "Files with the same columns are pooled by og.scan([first, second])."
         )
     if any(len(part.completed) > 1 for part in parts.values()):
-        from ogive.data.imputations import over_sets  # which imports this module
-
         return over_sets(lambda *each: append(dict(zip(parts, each)), into, strata), *parts.values())
     design = _pooled_design(parts, into, strata == "shared")
     held = {name: columns_of(part, part.columns) for name, part in parts.items()}

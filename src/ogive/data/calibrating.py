@@ -1,17 +1,15 @@
 """Designs derived from a declared one: replicates, post-stratification and raking."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ogive.data.columns import D, Names, as_names
+from ogive.data.columns import Names, as_names
 from ogive.errors import DataError, DesignError, check_choice, listed
 from ogive.inference import derived
 from ogive.inference.calibration import Calibration, Cells, Margin
@@ -23,16 +21,14 @@ from ogive.inference.supplied import METHODS, check_fay
 from ogive.sources import journal
 from ogive.variables.levels import Levels, plain
 from ogive.variables.lookup import distinct, merge_distinct
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 Totals = Mapping[Any, float]
 _ROUNDING = 2e-3  # by which margins' published totals may differ
 _MOST_RAKED = 3000  # categories, whose cross-products are inverted
 
 
-def replicate(
+def replicate[D: Data](
     data: D,
     method: str,
     *,
@@ -92,7 +88,7 @@ def _with_replicates(design: Design, replicates: Replicates | None) -> Design:
     return replace(design, replicates=replicates)
 
 
-def poststratify(data: D, col: Names, totals: Totals) -> D:
+def poststratify[D: Data](data: D, col: Names, totals: Totals) -> D:
     """Scale the weights so that each category has its known population total.
 
     The present rows are the ones scaled: after a filter, give the subpopulation's totals. Data with no
@@ -105,7 +101,7 @@ def poststratify(data: D, col: Names, totals: Totals) -> D:
     return _calibrated(data, [(as_names(col), totals)])
 
 
-def rake(data: D, margins: Mapping[Any, Totals]) -> D:
+def rake[D: Data](data: D, margins: Mapping[Any, Totals]) -> D:
     """Scale the weights to the known totals of several variables at once.
 
     Args:
@@ -117,7 +113,7 @@ def rake(data: D, margins: Mapping[Any, Totals]) -> D:
     return _calibrated(data, [(as_names(names), totals) for names, totals in margins.items()])
 
 
-def _calibrated(data: D, given: Sequence[tuple[list[str], Totals]]) -> D:
+def _calibrated[D: Data](data: D, given: Sequence[tuple[list[str], Totals]]) -> D:
     design = data.design or data.survey().design
     assert design is not None
     if design.calibration:

@@ -1,11 +1,9 @@
 """What every step needs to know of columns: their values, their reasons for being missing, their names."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -15,11 +13,8 @@ from ogive.sources.streams import StreamRows
 from ogive.variables.levels import plain
 from ogive.variables.lookup import distinct
 from ogive.variables.variable import Variable, as_text
+lazy from ogive.data.dataset import Data
 
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
-
-D = TypeVar("D", bound="Data")
 Names = str | Sequence[str]
 # So many unlabelled values show that a column is a number, and its lowest show whether any is negative.
 _ENOUGH_VALUES = 1000

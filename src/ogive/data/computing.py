@@ -1,17 +1,14 @@
 """Steps that take a user's Polars expressions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ogive.data.columns import (
-    D,
     Names,
     as_names,
     check_changeable,
@@ -27,9 +24,7 @@ from ogive.sources import journal
 from ogive.sources.memory import inputs
 from ogive.sources.source import HIDDEN, Rows
 from ogive.variables.variable import Variable
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 
 def as_expressions(data: Data, given: Iterable[Any], named: Mapping[str, Any]) -> list[pl.Expr]:
@@ -68,7 +63,7 @@ def explained(data: Data, step: str, expressions: Sequence[pl.Expr]) -> Iterator
         raise DataError(f"{step} cannot work out its expression{about}: {cause}.{''.join(hints)}") from error
 
 
-def filter(data: D, *conditions: pl.Expr) -> D:
+def filter[D: Data](data: D, *conditions: pl.Expr) -> D:
     """Keep the rows where every condition is true, as in `data.filter(og.col("age") >= 18)`.
 
     A row whose condition is missing is left out. Under a design the result is a subpopulation: the strata
@@ -90,7 +85,7 @@ def filter(data: D, *conditions: pl.Expr) -> D:
         return _kept(data, pl.all_horizontal(expressions), "filter", f"a condition on {listed(names)}")
 
 
-def complete(data: D, *columns: Names) -> D:
+def complete[D: Data](data: D, *columns: Names) -> D:
     """Keep the rows where all these columns are observed; with no names, every column."""
     names = as_names(*columns) or data.columns
     check_known(data, names)
@@ -98,14 +93,14 @@ def complete(data: D, *columns: Names) -> D:
     return _kept(data, observed, "complete", f"missing values in {listed(names)}")
 
 
-def _kept(data: D, condition: pl.Expr, step: str, reason: str) -> D:
+def _kept[D: Data](data: D, condition: pl.Expr, step: str, reason: str) -> D:
     rows = data.rows.filter(condition)
     if journal.active():
         journal.note("rows", step=step, reason=reason, before=data.rows.height, after=rows.height)
     return data.with_rows(rows)
 
 
-def with_columns(data: D, *expressions: Any, **named: Any) -> D:
+def with_columns[D: Data](data: D, *expressions: Any, **named: Any) -> D:
     """Add or overwrite columns, as in `data.with_columns(log_pay=og.col("pay").log())`.
 
     A computed column has no value labels, but a plain copy keeps them. A labelled category can be

@@ -1,11 +1,9 @@
 """Data: rows, what their columns mean, and the design that they were sampled by."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import polars as pl
 
@@ -30,8 +28,6 @@ from ogive.sources.memory import MemoryRows
 from ogive.sources.source import HIDDEN, Rows
 from ogive.sources.streams import StreamRows
 from ogive.variables.variable import Variable
-
-T = TypeVar("T")
 
 
 class Data(Describing):
@@ -179,7 +175,7 @@ class Data(Describing):
         return "\n".join(lines)
 
 
-class _ByColumn(Mapping[str, T]):
+class _ByColumn[T](Mapping[str, T]):
     """One fact about each column, found without reading any values."""
 
     def __init__(self, data: Data, fact: Callable[[Variable], T]) -> None:

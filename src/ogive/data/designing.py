@@ -1,27 +1,22 @@
 """Declaring a survey design, and deriving others from it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-from ogive.data.columns import D, Names, as_names
+from ogive.data.columns import Names, as_names
 from ogive.errors import DataError, DesignError, check_choice, listed
 from ogive.inference.design import Design
 from ogive.inference.spread import Spread
 from ogive.inference.supplied import METHODS, Supplied, replicate_df, replicate_scales
 from ogive.inference.units import Units
 from ogive.variables.variable import as_text
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 
-def survey(
+def survey[D: Data](
     data: D,
     weights: Names | None = None,
     strata: Names | None = None,

@@ -1,12 +1,11 @@
 """Other libraries' frames as rows."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
+lazy import pandas as pd
 
 from ogive.errors import DataError, listed
 from ogive.sources.memory import MemoryRows
@@ -14,6 +13,7 @@ from ogive.sources.source import Rows
 from ogive.sources.stores import Store, wide_type, widen
 from ogive.sources.streams import StreamRows
 from ogive.variables.variable import Variable
+lazy from ogive.data.partitions import DaskOrigin
 
 # What pandas.api.types.infer_dtype finds in a column of objects.
 _OBJECTS: dict[str, pl.DataType] = {
@@ -42,8 +42,6 @@ def rows_of(frame: Any) -> tuple[Rows, Mapping[str, Variable]]:
         store = PandasStore(frame)
         return MemoryRows.of(store), store.variables
     if library in ("dask", "dask_expr") and hasattr(frame, "columns") and frame.ndim == 2:
-        from ogive.data.partitions import DaskOrigin
-
         origin = DaskOrigin(frame)
         return StreamRows.of(origin), origin.variables
     if isinstance(frame, Mapping) or hasattr(frame, "__arrow_c_stream__"):
@@ -61,8 +59,6 @@ class PandasStore(Store):
     """The columns of a pandas frame, each converted when it is first used."""
 
     def __init__(self, frame: Any) -> None:
-        import pandas as pd
-
         # Since pandas 3 a shallow copy is safe from the owner's later edits.
         frame = frame.copy(deep=int(pd.__version__.partition(".")[0]) < 3)
         if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
@@ -100,8 +96,6 @@ class PandasStore(Store):
 
 
 def _type_of(values: Any) -> pl.DataType:
-    import pandas as pd
-
     if values.dtype == object:
         return _OBJECTS.get(pd.api.types.infer_dtype(values, skipna=True), pl.String())
     if isinstance(values.dtype, pd.StringDtype | pd.IntervalDtype | pd.PeriodDtype):
@@ -112,8 +106,6 @@ def _type_of(values: Any) -> pl.DataType:
 
 
 def _converted(name: str, values: Any, dtype: pl.DataType) -> pl.Series:
-    import pandas as pd
-
     if isinstance(values.dtype, pd.IntervalDtype | pd.PeriodDtype):
         values = values.map(str, na_action="ignore")
     try:

@@ -1,7 +1,6 @@
 """Data that stands for several completed data sets, whose estimates are pooled by Rubin's rules."""
 
-from __future__ import annotations
-
+import annotationlib
 import functools
 import hashlib
 import inspect
@@ -199,7 +198,8 @@ def _averaged(count: Callable[..., Table]) -> Callable[..., Table]:
 
 # Whatever turns data into data is a step, so a new method of Data needs nothing here.
 for _name, _method in inspect.getmembers(Data, inspect.isfunction):
-    if _name not in vars(Imputed) and _method.__annotations__.get("return") in ("D", "Data", "Self"):
+    _returns = annotationlib.get_annotations(_method, format=annotationlib.Format.STRING).get("return")
+    if _name not in vars(Imputed) and _returns in ("D", "Data", "Self"):
         setattr(Imputed, _name, _on_every_set(_method))
 for _name in ("codebook", "describe", "missing_patterns"):
     setattr(Imputed, _name, _averaged(getattr(Data, _name)))

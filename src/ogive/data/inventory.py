@@ -1,10 +1,8 @@
 """What the columns hold, counted without weights: codebook and describe."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -14,9 +12,7 @@ from ogive.tables.labels import Labels
 from ogive.tables.table import Table
 from ogive.variables.levels import Levels
 from ogive.variables.variable import Variable, as_text
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 _MOST_VALUES = 30  # without labels: of more, the commonest are listed
 

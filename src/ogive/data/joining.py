@@ -1,7 +1,5 @@
 """Bringing columns from other rows: join and lag."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, cast
@@ -9,17 +7,19 @@ from typing import Any, Literal, cast
 import numpy as np
 import polars as pl
 
-from ogive.data.columns import D, Names, as_names, check_free, check_in_memory, check_known, quoted
+from ogive.data.columns import Names, as_names, check_free, check_in_memory, check_known, quoted
 from ogive.data.pooling import Column, check_labels_agree, columns_of, rebuilt, sort_of
 from ogive.errors import DataError, DesignError, check_choice, listed
 from ogive.numerics.arrays import Codes
 from ogive.sources.source import HIDDEN, Rows
 from ogive.variables.levels import plain
+lazy from ogive.data.dataset import Data, as_data
+lazy from ogive.data.imputations import over_sets
 
 _AT = HIDDEN + "at"  # the position of the row that matches
 
 
-def join(data: D, other: Any, on: Names, validate: Literal["m:1", "1:1", "1:m"] = "m:1") -> D:
+def join[D: Data](data: D, other: Any, on: Names, validate: Literal["m:1", "1:1", "1:m"] = "m:1") -> D:
     """Add another data set's columns to the rows with the same key. Every row here stays, in its place.
 
     The result's `.matched` counts rows: `both`, `left_only` and `right_only`. A missing key matches nothing.
@@ -30,9 +30,6 @@ def join(data: D, other: Any, on: Names, validate: Literal["m:1", "1:1", "1:m"] 
         validate: Where a key may repeat: here ("m:1"), in neither ("1:1"), or in `other` ("1:m"), which
             repeats the rows here.
     """
-    from ogive.data.dataset import as_data
-    from ogive.data.imputations import over_sets
-
     check_choice("validate", validate, ["m:1", "1:1", "1:m"])
     right, keys = as_data(other), as_names(on)
     if len(right.completed) > 1:
@@ -81,7 +78,7 @@ def join(data: D, other: Any, on: Names, validate: Literal["m:1", "1:1", "1:m"] 
     return joined
 
 
-def lag(data: D, column: str, *, id: Names, time: str, n: int = 1, into: str | None = None) -> D:
+def lag[D: Data](data: D, column: str, *, id: Names, time: str, n: int = 1, into: str | None = None) -> D:
     """Add a column's value for the same `id` at `time - n`: null in a gap, with its labels.
 
     The rows need not be sorted, and keep their order. A negative `n` looks ahead. The new column is called
@@ -165,7 +162,7 @@ def _counts(rows: Rows, height: int) -> dict[str, int]:
     return {"both": both, "left_only": left_only, "right_only": height - int(used.sum())}
 
 
-def _attached(data: D, columns: Mapping[str, Column]) -> D:
+def _attached[D: Data](data: D, columns: Mapping[str, Column]) -> D:
     """The data with these columns' values at each row's match."""
     stored = [series for name, column in columns.items() for series in column.stored(name)]
     taken = [pl.col(_AT).map_batches(s.gather, s.dtype, is_elementwise=True).alias(s.name) for s in stored]

@@ -1,16 +1,13 @@
 """Saying what a column's values mean: labels, order, kind, and which codes are missing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ogive.data.columns import (
-    D,
     Names,
     as_names,
     check_changeable,
@@ -30,9 +27,7 @@ from ogive.errors import DataError, listed, suggestion
 from ogive.sources.memory import MemoryRows
 from ogive.variables.levels import Levels
 from ogive.variables.variable import Variable, as_text
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 
 def as_code(value: Any) -> Any:
@@ -74,7 +69,9 @@ class Categories:
         return f'{quoted(code)} "{text}"' if text else quoted(code)
 
 
-def label(data: D, column: str, text: str | None = None, values: Mapping[Any, str] | None = None) -> D:
+def label[D: Data](
+    data: D, column: str, text: str | None = None, values: Mapping[Any, str] | None = None
+) -> D:
     """Give a column a label, and its codes labels: `values={1: "Owns", 2: "Rents"}`.
 
     The value labels join those that it has. Labelling every value makes the column a category.
@@ -101,7 +98,7 @@ def label(data: D, column: str, text: str | None = None, values: Mapping[Any, st
     return data.with_variables({column: variable})
 
 
-def order(data: D, column: str, levels: Sequence[Any]) -> D:
+def order[D: Data](data: D, column: str, levels: Sequence[Any]) -> D:
     """Put a column's categories, given by label or code, in this order. The first is the reference."""
     if isinstance(levels, str | set | frozenset):
         raise DataError(f"The order of {column} must be a list of its categories, from first to last.")
@@ -121,7 +118,7 @@ def order(data: D, column: str, levels: Sequence[Any]) -> D:
     return data.with_variables({column: variable})
 
 
-def categorical(data: D, *columns: Names) -> D:
+def categorical[D: Data](data: D, *columns: Names) -> D:
     """Treat these columns as categories from now on."""
     found = data.variables(as_names(*columns))
     return data.with_variables(
@@ -129,7 +126,7 @@ def categorical(data: D, *columns: Names) -> D:
     )
 
 
-def numeric(data: D, *columns: Names) -> D:
+def numeric[D: Data](data: D, *columns: Names) -> D:
     """Treat these columns as numbers from now on: a category's codes, or text that spells numbers."""
     for variable in data.variables(as_names(*columns)):
         name, dtype = variable.name, data.rows.schema[variable.name]
@@ -158,7 +155,7 @@ def _spelt_numbers(data: Data, name: str) -> pl.Expr:
     return pl.col(name).cast(pl.String).str.strip_chars().cast(pl.Float64 if whole.has_nulls() else pl.Int64)
 
 
-def set_missing(data: D, codes: Any, columns: Names | None = None) -> D:
+def set_missing[D: Data](data: D, codes: Any, columns: Names | None = None) -> D:
     """Declare codes missing, in these columns or in all but the design's. A label stands for its code.
 
     Each code and its label stay as the reason, which the codebook counts and `write` keeps.
@@ -197,7 +194,7 @@ def set_missing(data: D, codes: Any, columns: Names | None = None) -> D:
     return data.with_rows(rows).with_variables(variables)
 
 
-def keep_codes(data: D, columns: Names) -> D:
+def keep_codes[D: Data](data: D, columns: Names) -> D:
     """Declare that these columns' labelled negative codes are real answers."""
     found: list[Variable] = data.variables(as_names(columns))
     kept = [replace(variable, codes_kept=True, doubtful=(), computed_from=None) for variable in found]

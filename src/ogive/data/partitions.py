@@ -1,13 +1,12 @@
 """A Dask frame as the origin of streamed rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 import polars as pl
+lazy import pandas as pd
 
 from ogive.data.frames import PandasStore
 from ogive.data.pooling import pooled_order
@@ -34,8 +33,6 @@ class DaskOrigin(Origin):
 
     def _with_categories(self, empty: Any) -> Any:
         """Partitions can have categories of their own, where Dask does not know them."""
-        import pandas as pd
-
         frame = self._frame
         names = [n for n, dtype in empty.dtypes.items() if dtype == "category" and not frame[n].cat.known]
         if not names:

@@ -1,7 +1,5 @@
 """Durations as a row for each period at risk, on which a binary model is a model of the hazard."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from typing import Any
@@ -9,13 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ogive.data.columns import D, check_changeable, check_free, check_in_memory, check_known
+from ogive.data.columns import check_changeable, check_free, check_in_memory, check_known
 from ogive.data.pooling import Column, columns_of, rebuilt
 from ogive.errors import DataError, DesignError, listed
 from ogive.numerics.arrays import Vector
 from ogive.sources import journal
 from ogive.variables.levels import Levels
 from ogive.variables.variable import Variable
+lazy from ogive.data.dataset import Data
 
 MAX_CELLS = 1_000_000_000
 _SAYS_EVENT = re.compile(r"\W*\d*\W*(yes|true)\b", re.IGNORECASE)
@@ -35,7 +34,7 @@ def event_position(levels: Levels) -> int | None:
     return None if _SAYS_CENSORED.match(levels.names[0]) or levels.values[0] == 0 else 0
 
 
-def person_period(
+def person_period[D: Data](
     data: D, *, time: str, event: str, start: str | None = None, censored: object = None, into: str = "period"
 ) -> D:
     """A row for each period in which each person was at risk, for `logit` or `cloglog` in discrete time.

@@ -1,12 +1,10 @@
 """Putting columns end to end without changing what a code means."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -15,10 +13,7 @@ from ogive.errors import DataError, listed
 from ogive.sources.memory import MemoryRows
 from ogive.variables.levels import plain
 from ogive.variables.variable import Variable
-
-if TYPE_CHECKING:
-    from ogive.data.columns import D
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ def absent(height: int) -> Column:
     return Column(Variable(""), pl.repeat(None, height, dtype=pl.Null, eager=True))
 
 
-def rebuilt(data: D, columns: Mapping[str, Column]) -> D:
+def rebuilt[D: Data](data: D, columns: Mapping[str, Column]) -> D:
     """The data's design on these columns alone, their rows numbered afresh."""
     frame = pl.DataFrame([series for name, column in columns.items() for series in column.stored(name)])
     changed = data.with_rows(MemoryRows.of(frame))

@@ -1,17 +1,14 @@
 """Changing a column's values: merging categories, scoring them, and cutting a number into bands."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from ogive.data.columns import (
-    D,
     check_changeable,
     check_free,
     comparable,
@@ -24,12 +21,10 @@ from ogive.data.columns import (
 from ogive.data.labelling import Categories, as_code
 from ogive.errors import DataError, listed
 from ogive.variables.variable import Variable, as_text
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 
-def recode(data: D, column: str, mapping: Mapping[Any, Any], into: str | None = None) -> D:
+def recode[D: Data](data: D, column: str, mapping: Mapping[Any, Any], into: str | None = None) -> D:
     """Change values, all at once: `{"Separated": "Divorced", (7, 8): "Other", 9: None}`.
 
     A key is a label, a code, or a tuple or range of them; the key None stands for missing values. A target
@@ -191,7 +186,7 @@ def _among_texts(categories: Categories, moves: Mapping[Any, Any]) -> tuple[dict
     )
 
 
-def cut(
+def cut[D: Data](
     data: D,
     column: str,
     breaks: Sequence[float],

@@ -1,17 +1,13 @@
 """Changing what a row is: to_long, to_wide and collapse."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from ogive.data.columns import (
-    D,
     Names,
     as_names,
     check_changeable,
@@ -29,12 +25,10 @@ from ogive.sources.source import HIDDEN, ROW
 from ogive.sources.stores import widen
 from ogive.variables.levels import Levels
 from ogive.variables.variable import Variable, as_text
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 
-def to_long(data: D, stubs: Names, *, id: Names, time: str) -> D:
+def to_long[D: Data](data: D, stubs: Names, *, id: Names, time: str) -> D:
     """Give each `id` a row for each time: `inc1981` and `inc1982` become `inc`, for the stub "inc".
 
     A wide column's name is a stub followed by digits, which go into the new column `time`. The other
@@ -91,7 +85,7 @@ def _timeless(column: Column, time: int) -> Column:
     return replace(column, variable=replace(column.variable, label=label or None))
 
 
-def to_wide(data: D, stubs: Names, *, id: Names, time: str) -> D:
+def to_wide[D: Data](data: D, stubs: Names, *, id: Names, time: str) -> D:
     """Give each `id` one row: `inc` becomes `inc1981`, `inc1982`, ..., null where a time is absent.
 
     Every other column must be constant within an id.
@@ -140,7 +134,7 @@ def _check_design(data: Data, ids: Sequence[str], step: str) -> None:
         )
 
 
-def collapse(data: D, by: Names | None = None, **summaries: pl.Expr) -> D:
+def collapse[D: Data](data: D, by: Names | None = None, **summaries: pl.Expr) -> D:
     """One row for each group: `data.collapse(by="household", pay=og.col("pay").sum(), n=pl.len())`.
 
     Groups are sorted, and a missing key is a group. The first, last, lowest or highest of a labelled column

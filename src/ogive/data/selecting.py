@@ -1,16 +1,15 @@
 """Keeping, dropping and renaming columns."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 
-from ogive.data.columns import D, Names, as_names, check_changeable, check_known, design_columns, reasons_of
+from ogive.data.columns import Names, as_names, check_changeable, check_known, design_columns, reasons_of
 from ogive.errors import DataError, DesignError
 from ogive.sources.source import HIDDEN
+lazy from ogive.data.dataset import Data
 
 
-def select(data: D, *columns: Names) -> D:
+def select[D: Data](data: D, *columns: Names) -> D:
     """Keep these columns, in this order, and after them those that the design needs."""
     names = as_names(*columns)
     if not names:
@@ -19,7 +18,7 @@ def select(data: D, *columns: Names) -> D:
     return _only(data, {name: name for name in [*names, *design_columns(data), *data.sources]})
 
 
-def drop(data: D, *columns: Names) -> D:
+def drop[D: Data](data: D, *columns: Names) -> D:
     """Leave these columns out. Those of the design cannot be dropped."""
     names = set(as_names(*columns))
     check_known(data, names)
@@ -32,7 +31,7 @@ def drop(data: D, *columns: Names) -> D:
     return _only(data, {name: name for name in data.columns if name not in names})
 
 
-def rename(data: D, names: Mapping[str, str]) -> D:
+def rename[D: Data](data: D, names: Mapping[str, str]) -> D:
     """Rename columns, `{old: new}`, all at once. Labels and the design follow."""
     if not isinstance(names, Mapping):
         raise DataError('rename takes the old and new names, as in data.rename({"v12": "age"}).')
@@ -48,7 +47,7 @@ def rename(data: D, names: Mapping[str, str]) -> D:
     return _only(data, renamed).with_design(data.design and data.design.renamed(names))
 
 
-def _only(data: D, names: Mapping[str, str]) -> D:
+def _only[D: Data](data: D, names: Mapping[str, str]) -> D:
     """The columns that are keys, each renamed to its value, with the hidden ones that go with them."""
     shadows = {reasons_of(name) for name in data.columns}
     hidden = {name: name for name in data.rows.schema if name.startswith(HIDDEN) and name not in shadows}

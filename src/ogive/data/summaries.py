@@ -1,22 +1,16 @@
 """From a panel to one row for each group: the level and the trend of an outcome."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import polars as pl
 
-from ogive.data.columns import D, check_in_memory, check_known
+from ogive.data.columns import check_in_memory, check_known
 from ogive.data.pooling import Column, columns_of, rebuilt
 from ogive.errors import DataError, DesignError, listed
 from ogive.sources.source import HIDDEN
 from ogive.variables.variable import Variable
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 
-def derived_summaries(data: D, y: str, *, group: str, time: str) -> D:
+def derived_summaries[D: Data](data: D, y: str, *, group: str, time: str) -> D:
     """One row for each group, with `n`, `mean` and `trend` of `y`, and the columns that are constant within groups.
 
     `trend` is the least-squares slope on `time`, and is null with fewer than two times. A column that is

@@ -1,7 +1,5 @@
 """What the families of an outcome with several categories share. y[0] is the category's position."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 

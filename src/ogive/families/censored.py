@@ -1,7 +1,5 @@
 """A normal outcome that is seen only in part. The predictors are its mean and log(sigma)."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np

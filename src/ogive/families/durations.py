@@ -1,7 +1,5 @@
 """Parametric distributions of a duration. y holds the event, the stop and, with late entry, the start."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 

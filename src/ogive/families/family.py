@@ -1,7 +1,5 @@
 """What a likelihood declares. It sees the outcome and the linear predictors, and nothing else."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass

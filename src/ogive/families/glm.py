@@ -1,7 +1,5 @@
 """Generalised linear models (McCullagh and Nelder 1989). y[0] is the outcome."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 

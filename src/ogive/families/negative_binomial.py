@@ -1,7 +1,5 @@
 """Counts with variance mu + alpha mu^2 (Cameron and Trivedi's NB2)."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np

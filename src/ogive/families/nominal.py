@@ -1,7 +1,5 @@
 """Categories that have no order."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from itertools import combinations_with_replacement

@@ -1,7 +1,5 @@
 """Ordered categories as bands of a latent outcome (McCullagh 1980; Peterson and Harrell 1990)."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import combinations_with_replacement, pairwise

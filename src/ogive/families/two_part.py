@@ -1,7 +1,5 @@
 """An amount that is often zero (Cragg 1971; Duan and others 1983)."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

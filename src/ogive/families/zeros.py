@@ -1,7 +1,5 @@
 """Any family of counts with more zeros, zeros of another origin, or none."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 

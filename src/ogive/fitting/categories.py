@@ -1,7 +1,5 @@
 """The left-hand side of a formula, read as one of several categories."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

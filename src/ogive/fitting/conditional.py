@@ -1,7 +1,5 @@
 """Likelihoods that compare rows only within sets: risk sets, matched sets, or a chooser's alternatives."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Self

@@ -1,7 +1,5 @@
 """A mean that is any arithmetic on parameters and columns."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Binary models under Jeffreys' penalty, whose estimates are always finite (Firth 1993)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 from typing import Self

@@ -1,7 +1,5 @@
 """Models that maximise a likelihood by Newton's method. A subclass supplies its value and derivatives."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What models of censored, selected and two-part outcomes add to a row-wise fit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Self
 

@@ -1,12 +1,10 @@
 """What every fitted model declares, so that no tool needs to know which model it has."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeAlias
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -26,14 +24,12 @@ from ogive.numerics.arrays import Matrix, Vector
 from ogive.tables.labels import Labels, TermLabel
 from ogive.tables.prose import quoted
 from ogive.variables.block import Block
-
-if TYPE_CHECKING:
-    from ogive.fitting.durations.partial import Partial
-    from ogive.fitting.tables.solution import Solution
-    from ogive.fitting.trees.fit import TreeFit
+lazy from ogive.fitting.durations.partial import Partial
+lazy from ogive.fitting.tables.solution import Solution
+lazy from ogive.fitting.trees.fit import TreeFit
 
 # Statistics that are computed together, and only when one of them is asked for.
-Measures: TypeAlias = Mapping[tuple[str, ...], Callable[[], Sequence[float | None]]]
+type Measures = Mapping[tuple[str, ...], Callable[[], Sequence[float | None]]]
 
 
 @dataclass(frozen=True, eq=False)

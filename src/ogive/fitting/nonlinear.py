@@ -3,8 +3,6 @@
 Errors are those of a linear regression on the derivatives J (Davidson and MacKinnon 2004, chapter 6).
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What ordered models add to a row-wise fit: cuts with slopes of their own, and separate binary fits."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -23,7 +21,9 @@ from ogive.numerics.jet import Jet
 from ogive.numerics.linalg import block_diagonal
 from ogive.variables.block import Block, Columns
 
-_CROSSING = "Where two cuts cross, predictions put both at their mean, and give the category between them probability 0."
+_CROSSING = (
+    "Where two cuts cross, predictions put both at their mean, so the category between has probability 0."
+)
 
 
 class SeparateCutsFit(RowwiseFit):
@@ -69,7 +69,9 @@ class OrderedFit(RowwiseFit):
         if len(terms) > 1 or (terms and not terms[0].factor):
             note = _CROSSING
             if count := fit._crossed():
-                note += f" That is so for {count:,.0f} respondents: merge rare categories, free fewer terms, or use mlogit."
+                note += (
+                    f" That is so for {count:,.0f} respondents: merge rare categories, or free fewer terms."
+                )
             fit.notes = [*fit.notes, note]
         return fit
 

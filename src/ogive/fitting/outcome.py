@@ -1,7 +1,5 @@
 """The left-hand side of a formula, read as an amount or as an event."""
 
-from __future__ import annotations
-
 import re
 import uuid
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """The left-hand side of a formula, where it is missing, open or out of range in some rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np

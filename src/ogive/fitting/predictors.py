@@ -1,7 +1,5 @@
 """A model's linear predictors, and the chain rule from them to its parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -4,8 +4,6 @@ A penalty is a normal prior on some coefficients. With the other coefficients in
 marginal likelihood of one penalty's multiplier is a sum over a few eigenvalues, and is searched globally.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,9 +1,6 @@
 """Fitting many replicate weights at once: each step is two matrix products over the rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +9,7 @@ from ogive.inference.sample import Sample
 from ogive.numerics.arrays import Codes, Mask, Matrix, Vector
 from ogive.numerics.jet import Jet
 from ogive.variables.block import Block
-
-if TYPE_CHECKING:
-    from ogive.fitting.rowwise import RowwiseFit
+lazy from ogive.fitting.rowwise import RowwiseFit
 
 _STEPS = 15
 _CACHE_CELLS = 40_000  # replicates by rows in one chunk

@@ -1,7 +1,5 @@
 """One call of a model function on one data set: the formula, and the options that all models share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict

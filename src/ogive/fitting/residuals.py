@@ -1,19 +1,15 @@
 """What a fit declares about its rows, from which residuals and measures of influence follow."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.jet import Jet
 from ogive.variables.block import Block
-
-if TYPE_CHECKING:
-    from ogive.fitting.rowwise import RowwiseFit
+lazy from ogive.fitting.rowwise import RowwiseFit
 
 
 @dataclass(frozen=True)

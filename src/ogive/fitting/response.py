@@ -1,7 +1,5 @@
 """What a fitted model predicts for any rows, with the derivatives that margins need."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any

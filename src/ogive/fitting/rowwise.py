@@ -1,7 +1,5 @@
 """Any family whose rows are independent given their predictors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass

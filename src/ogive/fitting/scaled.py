@@ -1,7 +1,5 @@
 """Ordered models whose latent error has an equation for its scale."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Self
 

@@ -1,7 +1,5 @@
 """Likelihoods that can have several peaks."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 import numpy as np

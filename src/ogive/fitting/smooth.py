@@ -1,7 +1,5 @@
 """Models with smooths: a row-wise likelihood less a penalty on each curve's roughness (Wood 2017, chapter 6)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property

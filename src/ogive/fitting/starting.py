@@ -1,18 +1,12 @@
 """Starting values so near the maximum that Newton's method needs the information only once or twice."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.jet import Jet
 from ogive.numerics.newton import Evaluation, approach
 from ogive.variables.block import Block
-
-if TYPE_CHECKING:
-    from ogive.fitting.rowwise import RowwiseFit
+lazy from ogive.fitting.rowwise import RowwiseFit
 
 _THINNING = 15
 

@@ -1,10 +1,8 @@
 """The factors and numbers that terms multiply, with what they learnt from the estimation sample."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -22,7 +20,7 @@ from ogive.variables.levels import Levels
 
 MAX_LEVELS = 5_000
 LARGEST = 1e70  # a product of two such numbers can still be squared and summed
-_Learnt: TypeAlias = Callable[[Columns, Callable[[Node], Jet]], Jet]
+type _Learnt = Callable[[Columns, Callable[[Node], Jet]], Jet]
 
 
 class Observed(Protocol):

@@ -5,8 +5,6 @@ work on a basis B in which the numbers that multiply each set of dummies are cen
 and X = B E for a small matrix E. Only the printed coefficients go back through E.
 """
 
-from __future__ import annotations
-
 import math
 import uuid
 from collections.abc import Sequence

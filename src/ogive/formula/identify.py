@@ -1,9 +1,7 @@
 """Which coefficients the rows can estimate, and coordinates in which to estimate them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from ogive.numerics.linalg import cholesky_in_order, gram_schmidt_in_order, inve
 # What becomes of the formula's intercept where it is not a coefficient:
 # "floating": another parameter or the likelihood absorbs any shift (cut points, a baseline hazard), so the
 #   predictor is kept centred. "zero": it is held at 0 (a scale equation).
-Constant: TypeAlias = Literal["free", "floating", "zero"]
+type Constant = Literal["free", "floating", "zero"]
 
 
 @dataclass(frozen=True, eq=False)

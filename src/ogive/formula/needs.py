@@ -1,7 +1,5 @@
 """Which columns a formula reads, and as what."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """One small grammar for formulas, arithmetic and hypotheses. Text is parsed, and never run."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

@@ -1,16 +1,13 @@
 """The algebra of a formula: from syntax to a list of terms."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from ogive.errors import FormulaError
 from ogive.formula.syntax import Node, parse
 
 MAX_TERMS = 2_000
-Term: TypeAlias = tuple[Node, ...]  # the atoms that are multiplied; () is the intercept
+type Term = tuple[Node, ...]  # the atoms that are multiplied; () is the intercept
 _NONE = (Node("number", 0.0),)
 
 

@@ -1,12 +1,9 @@
 """The one routine that gives a quantity its covariance: delta method, linearisation or replicates."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -21,11 +18,10 @@ from ogive.numerics.row_vectors import RowVectors
 from ogive.sources.threads import single_blas_thread
 from ogive.variables.block import Block
 
-F = TypeVar("F", bound=Fit)
 _BATCH = 128  # replicates fitted together
 
 
-class Analysis(ABC, Generic[F]):
+class Analysis[F: Fit](ABC):
     """One fit, or several that are pooled or stacked, with their standard errors."""
 
     members: Sequence[Single[F]]
@@ -50,7 +46,7 @@ class Analysis(ABC, Generic[F]):
         """The tool's quantity with its covariance. `needs` are columns that it reads beyond the model's."""
 
 
-class Single(Analysis[F]):
+class Single[F: Fit](Analysis[F]):
     def __init__(self, fit: F, errors: StandardErrors) -> None:
         self.fitted, self.standard_errors = fit, errors
         self._wider: dict[Needs, Single[F]] = {}

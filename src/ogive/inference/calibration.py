@@ -1,7 +1,5 @@
 """Weights scaled to known population totals: post-stratification (one margin) and raking (several)."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+lazy from scipy import sparse
 
 from ogive.errors import ConvergenceError, DesignError, listed
 from ogive.inference.replicates import Replicates, Weights
@@ -103,8 +102,6 @@ class Calibration:
 
     @staticmethod
     def of(cells: Cells, rows: Rows, blocks: Source[Block], units: Units) -> Calibration:
-        from scipy import sparse
-
         shape = units.table.height, cells.table.height
 
         def tables(block: Block) -> tuple[Any, ...]:

@@ -1,7 +1,5 @@
 """Replicates derived from a design's strata and stages. For a total, each gives the linearised variance."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self

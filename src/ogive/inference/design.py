@@ -1,11 +1,8 @@
 """A survey design: how rows are weighted, and how the variance of a total follows from the sampling."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -20,9 +17,7 @@ from ogive.inference.units import Units
 from ogive.numerics.arrays import Mask, Matrix, Vector
 from ogive.sources.source import Rows, Source
 from ogive.variables.block import Block, Columns
-
-if TYPE_CHECKING:
-    from ogive.inference.sample import Sample
+lazy from ogive.inference.sample import Sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)

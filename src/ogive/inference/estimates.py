@@ -1,7 +1,5 @@
 """A table of estimates that keeps their covariance."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations

@@ -1,7 +1,5 @@
 """What every estimator returns, and what every tool computes from it."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -54,7 +52,7 @@ class Fit(ABC):
     def refit_or_none(self, sample: Sample) -> Self | None:
         try:
             return self.refit(sample) if sample.total_weight > 0 else None
-        except (ConvergenceError, SeparationError):
+        except ConvergenceError, SeparationError:
             return None
 
     def replicate_samples(self, weights: Weights, count: int) -> list[Sample]:

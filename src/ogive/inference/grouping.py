@@ -1,7 +1,5 @@
 """Whether groups lie within clusters or PSUs, as they must where a score belongs to a whole group."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Values with their covariance and reference distribution."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,37 +1,33 @@
 """Rubin's rules: one analysis from the same fit on several completed data sets."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
 from ogive.errors import DataError
 from ogive.formula.needs import Needs
-from ogive.inference.analysis import Analysis, F, Single
-from ogive.inference.fit import Quantity
+from ogive.inference.analysis import Analysis, Single
+from ogive.inference.fit import Fit, Quantity
 from ogive.inference.inferred import Inferred
 from ogive.inference.sample import Sample
 from ogive.inference.scales import SCALES
 
-D = TypeVar("D", covariant=True)
 
-
-class Completed(Protocol[D]):
+class Completed[D](Protocol):
     @property
     def completed(self) -> Sequence[D]: ...
 
 
-def analyse(data: Completed[D], fit: Callable[[D, Sample | None], Single[F]]) -> Analysis[F]:
+def analyse[F: Fit, D](data: Completed[D], fit: Callable[[D, Sample | None], Single[F]]) -> Analysis[F]:
     """Fit each completed data set (there is one, unless it is imputed), with the first one's levels and knots."""
     first = fit(data.completed[0], None)
     rest = [fit(each, first.fit.sample) for each in data.completed[1:]]
     return Pooled([first, *rest]) if rest else first
 
 
-class Pooled(Analysis[F]):
+class Pooled[F: Fit](Analysis[F]):
     def __init__(self, members: Sequence[Single[F]]) -> None:
         self.members = members
 

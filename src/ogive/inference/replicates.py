@@ -1,7 +1,5 @@
 """Replicate weights: the protocol, and the bootstrap and jackknife of rows or clusters."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

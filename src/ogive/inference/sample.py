@@ -1,7 +1,5 @@
 """The estimation sample: the rows that have every variable and some weight, as coded blocks."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """How unequal some weights are."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Several models with one covariance, from a sandwich of their stacked scores (Mize, Doan and Long 2019)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,9 +8,9 @@ import polars as pl
 
 from ogive.errors import DesignError
 from ogive.formula.needs import Needs
-from ogive.inference.analysis import Analysis, F, Single, replicate_covariance
+from ogive.inference.analysis import Analysis, Single, replicate_covariance
 from ogive.inference.design import Design
-from ogive.inference.fit import Quantity
+from ogive.inference.fit import Fit, Quantity
 from ogive.inference.inferred import Inferred
 from ogive.inference.pooling import pool
 from ogive.inference.sample import Dataset, Sample
@@ -42,7 +40,7 @@ class _Union:
         return self.labelled.variables(names)
 
 
-class Stacked(Analysis[F]):
+class Stacked[F: Fit](Analysis[F]):
     def __init__(self, analyses: Sequence[Analysis[F]]) -> None:
         self.members = [analysis.members[0] for analysis in analyses]
         self._analyses = analyses
@@ -121,7 +119,7 @@ class Stacked(Analysis[F]):
         return Inferred(keys, values, vcov, lambda _: errors.df, errors.kind == "design", scales, extras)
 
 
-def _moves(member: Single[F], quantity: Quantity, numbers: np.ndarray) -> Matrix:
+def _moves[F: Fit](member: Single[F], quantity: Quantity, numbers: np.ndarray) -> Matrix:
     """How far each row of the union moves the quantity: (values, rows)."""
     influence, through = member.influence(quantity)
 

@@ -1,7 +1,5 @@
 """Which kind of standard error a fit gets, with its small-sample factor and degrees of freedom."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,9 +1,10 @@
 """Totals of row vectors by sampling unit, added across blocks before anything is squared."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from ogive.numerics.arrays import Codes, Matrix, Vector
 from ogive.numerics.row_vectors import RowVectors
@@ -11,7 +12,7 @@ from ogive.sources.source import Source
 from ogive.variables.block import Block
 
 # Each row's contribution to some totals, before its weight.
-Influence: TypeAlias = Callable[[Block], RowVectors]
+type Influence = Callable[[Block], RowVectors]
 _NARROW = 8
 
 
@@ -73,8 +74,6 @@ def product(A: Matrix, B: Matrix) -> Matrix:
     """A B, quickly where A is large and nearly all zeros, as it is for the means of many groups."""
     if min(A.shape) < 300 or np.count_nonzero(A) > A.size / 50:
         return A @ B
-    from scipy import sparse
-
     return np.asarray(sparse.csr_array(A) @ B)
 
 

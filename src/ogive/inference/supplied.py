@@ -1,7 +1,5 @@
 """Replicate weights that come with the data, as columns."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """The strata and sampling units of a design, and the variance of totals over them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

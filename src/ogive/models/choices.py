@@ -1,7 +1,5 @@
 """Models of matched sets and of choices."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 

@@ -1,7 +1,5 @@
 """Models that are not linear in their parameters."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from numbers import Real

@@ -1,7 +1,5 @@
 """Models of the time until an event."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Unpack
 

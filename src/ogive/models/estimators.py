@@ -1,7 +1,5 @@
 """From a family's plan to the estimator that its formula calls for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache

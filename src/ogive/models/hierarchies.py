@@ -1,7 +1,5 @@
 """Every hierarchical log-linear model of a table, side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations

@@ -1,7 +1,5 @@
 """Several models with one covariance."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ogive.errors import DataError

@@ -1,7 +1,5 @@
 """Survival curves that rest on no model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -17,8 +15,9 @@ from ogive.fitting.durations.spells import chosen_times, spell_needs, spells, ti
 from ogive.fitting.request import Options, Request
 from ogive.formula.needs import Needs
 from ogive.formula.terms import Formula, atom_name, parse_formula
-from ogive.inference.analysis import Analysis, F, Single
+from ogive.inference.analysis import Analysis, Single
 from ogive.inference.estimates import Estimates, numbers
+from ogive.inference.fit import Fit
 from ogive.inference.inferred import Inferred
 from ogive.inference.pooling import Pooled
 from ogive.inference.sample import Sample
@@ -85,7 +84,7 @@ def kaplan_meier(
             "data.cut(), or use og.cox."
         )
 
-    def analysed(make: Callable[[Sample], F]) -> Analysis[F]:
+    def analysed[F: Fit](make: Callable[[Sample], F]) -> Analysis[F]:
         how = options.get("vce"), options.get("cluster"), options.get("reps", 500), options.get("seed")
         members = [Single(fit, choose_errors(fit, *how)) for fit in map(make, samples)]
         return Pooled(members) if len(members) > 1 else members[0]
@@ -171,7 +170,12 @@ def _curves(analysis: Analysis[ProductLimit], wanted: Sequence[float] | None, le
         bounds = np.where(values < 1, [values**power, values ** (1 / power)], np.nan)
     frame = pl.DataFrame(keys).with_columns(
         *(pl.Series(name, np.round(row).astype(np.int64)) for name, row in zip(_COUNTS, counts)),
-        *map(numbers, ("estimate", "std_error", "conf_low", "conf_high"), (values, spread, *bounds)),
+        *map(
+            numbers,
+            ("estimate", "std_error", "conf_low", "conf_high"),
+            (values, spread, *bounds),
+            strict=False,
+        ),
     )
     events = np.mean(
         [member.fit.sets.tally(member.fit.sample, False)[1].sum() for member in analysis.members]

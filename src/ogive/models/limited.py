@@ -1,7 +1,5 @@
 """Models of amounts that are censored, truncated, banded, often zero, or seen only for some."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Unpack

@@ -1,7 +1,5 @@
 """The model that users hold: a fit, and every tool."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

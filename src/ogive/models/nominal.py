@@ -1,7 +1,5 @@
 """Models of categories that have no order."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 

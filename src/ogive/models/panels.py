@@ -1,7 +1,5 @@
 """Marginal models of clustered and panel data."""
 
-from __future__ import annotations
-
 from typing import Any, Unpack
 
 from ogive.errors import DataError, check_choice

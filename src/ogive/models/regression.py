@@ -1,7 +1,5 @@
 """Linear and generalised linear models."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Unpack
 

@@ -1,7 +1,5 @@
 """Which rows several models have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

@@ -1,7 +1,5 @@
 """Models of tables, of paired comparisons, and of the effects of mobility."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Unpack
 

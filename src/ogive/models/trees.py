@@ -1,7 +1,5 @@
 """Regression and classification trees."""
 
-from __future__ import annotations
-
 from typing import Any, Unpack
 
 from ogive.errors import DataError, check_choice

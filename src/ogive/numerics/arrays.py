@@ -1,14 +1,14 @@
 """Names for array types. Arrays of row values put the rows last: a block's columns are (k, n)."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Vector: TypeAlias = NDArray[np.floating[Any]]
-Matrix: TypeAlias = NDArray[np.floating[Any]]
-Codes: TypeAlias = NDArray[np.integer[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
+type Vector = NDArray[np.floating[Any]]
+type Matrix = NDArray[np.floating[Any]]
+type Codes = NDArray[np.integer[Any]]
+type Mask = NDArray[np.bool_]
 
 # glibc hands freed memory back to the system until it has seen a larger array freed (mallopt(3),
 # M_MMAP_THRESHOLD), so each block's temporaries would be mapped and zeroed afresh: a third of a large

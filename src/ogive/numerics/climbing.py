@@ -1,7 +1,5 @@
 """Maximising a likelihood whose Hessian costs many gradients, and which may be flat or convex in places."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

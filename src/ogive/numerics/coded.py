@@ -3,8 +3,6 @@
 Products over the rows use np.dot, which lets other threads run. The @ operator does not when its result is small.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -4,15 +4,15 @@ The first factor's block of D'WD is diagonal, so it is eliminated. What is left 
 conjugate gradients, or where those crawl (groups linked only by long chains) by a dense factorisation.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.sparse.csgraph import connected_components
 
 from ogive.errors import ConvergenceError
 from ogive.numerics.arrays import Codes, Matrix, Vector, sum_by
@@ -24,7 +24,7 @@ _MOST_STEPS = 50_000
 _RIDGE = 1e-13  # keeps rounding error along the redundant dummies from growing without end
 
 # For each pair of factors, parts of the table of their weights: (rows, columns, values).
-Tables: TypeAlias = dict[tuple[int, int], list[tuple[Codes, Codes, Vector]]]
+type Tables = dict[tuple[int, int], list[tuple[Codes, Codes, Vector]]]
 
 
 def cross_tables(codes: Sequence[Codes], sizes: Sequence[int], w: Vector) -> Tables:
@@ -52,8 +52,6 @@ class Dummies:
     def of(sizes: Sequence[int], diagonal: Vector, tables: Tables) -> Dummies:
         pairs = {}
         for (j, k), parts in tables.items():
-            from scipy import sparse
-
             rows, columns, values = map(np.concatenate, zip(*parts))
             places = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
             pairs[j, k] = sparse.csr_array((values, places), (sizes[j], sizes[k]))
@@ -70,8 +68,6 @@ class Dummies:
     @cached_property
     def _blocks(self) -> tuple[Any, Any]:
         """The first factor against the others, and those against themselves."""
-        from scipy import sparse
-
         rest, own = range(1, len(self.sizes)), np.split(self.diagonal, np.cumsum(self.sizes)[:-1])
 
         def block(j: int, k: int) -> Any:
@@ -144,9 +140,6 @@ class Dummies:
         return int(used.sum()) - sum(redundant)
 
     def _components(self, j: int, k: int) -> int:
-        from scipy import sparse
-        from scipy.sparse.csgraph import connected_components
-
         table, count = self.pairs[j, k], self.sizes[k]
         # Each group of the one factor links its first group of the other to the rest.
         first = np.repeat(table.indices.take(table.indptr[:-1], mode="clip"), np.diff(table.indptr))

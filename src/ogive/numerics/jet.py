@@ -4,16 +4,14 @@ Derivatives are kept sparsely, by the number of the variable: an absent entry is
 an array or a scalar, and they broadcast.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-Value: TypeAlias = Any  # a float or an array of any shape
+type Value = Any  # a float or an array of any shape
 LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.linalg import solve_lower
 
 # The value, its gradient, and the information (minus the Hessian).
-Evaluation: TypeAlias = tuple[float, Vector, Matrix]
+type Evaluation = tuple[float, Vector, Matrix]
 MAX_ITERATIONS = 200
 
 

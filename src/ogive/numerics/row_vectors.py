@@ -1,7 +1,5 @@
 """A vector for each row, kept as model matrices times row multipliers: scores, gradients, influence."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce

@@ -1,7 +1,5 @@
 """What a tool is given, and the labels and notes that every table of a model carries."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 

@@ -1,7 +1,5 @@
 """The multipliers and scores of log-multiplicative models."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +17,7 @@ from ogive.numerics.arrays import Matrix, Vector
 from ogive.post.analysed import Analysed, estimates
 from ogive.post.tables import table_of
 from ogive.tables.table import Table
+lazy from ogive.tables.plots import counts
 
 _SHOWN = ["estimate", "std_error", "conf_low", "conf_high"]
 
@@ -143,8 +142,6 @@ def scores(model: Analysed, *, level: float = 0.95) -> Estimates:
 
 
 def _drawn(table: Table, *, ax: Any = None) -> Any:
-    from ogive.tables.plots import counts
-
     return counts.scores(table, ax)
 
 

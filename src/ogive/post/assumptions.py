@@ -1,7 +1,5 @@
 """Checks of collinearity and of constant variance."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

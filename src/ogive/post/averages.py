@@ -1,7 +1,5 @@
 """The average of a prediction under each setting and within each group, with all that its error needs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Brant's (1990) test that the slopes of an ordered model are the same at every cut."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import polars as pl

@@ -1,7 +1,5 @@
 """How well a binary model's probabilities sort and match its outcomes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The coefficients, and other views of them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +16,7 @@ from ogive.post.analysed import Analysed, estimates, term_labels
 from ogive.post.multilevel import variance_components
 from ogive.tables.labels import Labels
 from ogive.tables.table import Table
+lazy from ogive.post.smooths import smooths  # its tests are built on this module
 
 
 def coefficients(fit: ModelFit) -> Quantity:
@@ -38,8 +37,6 @@ def printable(inferred: Inferred, fit: ModelFit) -> Inferred:
 
 
 def _smooths(model: Analysed) -> dict[str, Table]:
-    from ogive.post.smooths import smooths  # its tests are built on this module
-
     return {"smooths": smooths(model)} if model.analysis.fit.smooths else {}
 
 

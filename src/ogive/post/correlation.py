@@ -1,7 +1,5 @@
 """The correlation that a marginal model works with."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

@@ -1,7 +1,5 @@
 """The checks that suit a model, in one table and one picture."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any

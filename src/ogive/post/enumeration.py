@@ -1,7 +1,5 @@
 """Sample enumeration (Davies 1992): how much of a gap between groups remains when they are moved to one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The baseline hazard of a Cox model, and whether its hazards are proportional."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

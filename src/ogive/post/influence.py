@@ -1,7 +1,5 @@
 """How far each row, or each group of rows, moves the estimates."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -76,7 +74,9 @@ def influence(model: WithData, *, dfbeta: bool = False) -> Table:
         return np.where(np.isnan(found.values)[:, None], np.nan, found.jacobian)
 
     values = aligned(model, lambda fit: influence_of(fit, changes(fit) if dfbeta else None))
-    frame = pl.DataFrame([pl.Series("row", np.arange(values.shape[1])), *map(numbers, names, values)])
+    frame = pl.DataFrame(
+        [pl.Series("row", np.arange(values.shape[1])), *map(numbers, names, values, strict=False)]
+    )
     notes = []
     if group := fit.grouped_by:
         notes.append(

@@ -1,7 +1,5 @@
 """Adjusted predictions and marginal effects."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ The mediators' part of a predictor is regressed on the other terms. Its coeffici
 is what that variable's coefficient would gain if the mediators were replaced by their residuals.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

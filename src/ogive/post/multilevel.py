@@ -1,7 +1,5 @@
 """The variances of a model's random effects, and the effects themselves."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Predictions row by row, for the model's own data or for new."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol

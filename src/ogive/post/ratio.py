@@ -1,7 +1,5 @@
 """Likelihood-ratio tests, with Rao and Scott's (1984) correction where the errors are not the model's."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One table with all that a reader needs of a model (Connelly, Gayle and Lambert 2016)."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace

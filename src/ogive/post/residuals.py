@@ -1,7 +1,5 @@
 """Residuals, row by row."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Counterfactuals: the values to which margins and effects set variables."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The smooths of a model: how much each bends, whether it matters, and its shape."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from ogive.post.analysed import Analysed, estimates, notes_of
 from ogive.post.testing import wald
 from ogive.tables.labels import Labels, TermLabel
 from ogive.tables.table import Table
+lazy from ogive.tables.plots.curves import curves
 
 _POINTS = 100
 
@@ -42,8 +41,6 @@ def smooths(model: Analysed, *, level: float = 0.95) -> Table:
     frame = frame if frame["equation"].n_unique() > 1 else frame.drop("equation")
 
     def picture(_: Table, *, ax: Any = None) -> Any:
-        from ogive.tables.plots.curves import curves
-
         return curves(_shapes(model, level), [s.number.title for s in found], ax)
 
     return Table(

@@ -1,7 +1,5 @@
 """Statistics of fit. Each is computed when it is first asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """The fitted table of a log-linear model: its counts, residuals and local odds ratios."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -25,6 +23,7 @@ from ogive.sources.progress import track
 from ogive.tables.labels import Labels
 from ogive.tables.style import Style
 from ogive.tables.table import Table
+lazy from ogive.tables.plots import counts
 
 _WITH_COVARIANCE = 1_000  # odds ratios; more are estimated in runs of this length, and keep only their errors
 _MOST_RATIOS = 100_000
@@ -87,8 +86,6 @@ def fitted(model: Analysed) -> Table:
 
 
 def _drawn(table: Table, pair: tuple[str, ...], order: Mapping[str, list[str]], **options: Any) -> Any:
-    from ogive.tables.plots import counts
-
     return counts.residuals(table, pair, order, **options)
 
 

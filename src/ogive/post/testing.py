@@ -1,7 +1,5 @@
 """Tests of terms, and of equations between coefficients."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

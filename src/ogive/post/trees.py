@@ -1,9 +1,7 @@
 """A tree's nodes, and the cross-validation that pruned it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,9 +15,8 @@ from ogive.post.analysed import Analysed, estimates
 from ogive.tables.labels import Labels, TermLabel
 from ogive.tables.table import Table
 from ogive.variables.block import Block
-
-if TYPE_CHECKING:
-    from ogive.fitting.trees.fit import TreeFit
+lazy from ogive.fitting.trees.fit import TreeFit
+lazy from ogive.tables.plots import trees
 
 
 def _tree(fit: ModelFit) -> TreeFit:
@@ -83,9 +80,9 @@ def nodes(model: Analysed, *, level: float = 0.95) -> Estimates:
         labels[node.rule()] = TermLabel(own + (node.last.text(labelled=True) if node.last else "All"))
 
     def picture(table: Table, *, ax: Any = None) -> Any:
-        from ogive.tables.plots.trees import tree as draw
-
-        return draw(table, [node.last.text(labelled=True) if node.last else "" for node in root.walk()], ax)
+        return trees.tree(
+            table, [node.last.text(labelled=True) if node.last else "" for node in root.walk()], ax
+        )
 
     several = bool(tree.target.categories)
     table = estimates(
@@ -113,9 +110,7 @@ def pruning(model: Analysed) -> Table:
     chosen = np.arange(len(path.leaves)) == path.chosen
 
     def picture(table: Table, *, ax: Any = None) -> Any:
-        from ogive.tables.plots.trees import pruning as draw
-
-        return draw(table, ax)
+        return trees.pruning(table, ax)
 
     return Table(
         frame=pl.DataFrame(

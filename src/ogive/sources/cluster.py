@@ -1,22 +1,22 @@
 """Blocks that live in Dask's partitions. Functions travel to them, and only their results come back."""
 
-from __future__ import annotations
-
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
+lazy import cloudpickle
+lazy import dask
+lazy from dask import delayed
 
 from ogive.errors import DataError
 from ogive.sources.parts import footprint, spread
 from ogive.sources.progress import track
-from ogive.sources.source import B, Source, add
+from ogive.sources.source import Source, add
 
-T = TypeVar("T")
 _AT_ONCE = 16  # partitions whose results are fetched together
 
 
@@ -53,17 +53,12 @@ def _run(job: bytes, position: int, part: Any) -> _Result:
 
 
 def _tasks(job: Callable[[int, Any], Any], parts: Sequence[tuple[int, Any]]) -> list[Any]:
-    import cloudpickle
-    from dask import delayed
-
     # As bytes the job is in the graph once, and Dask does not search it for collections.
     shipped, run = delayed(cloudpickle.dumps(job), pure=False), delayed(_run, pure=False)
     return [run(shipped, position, part) for position, part in parts]
 
 
 def _computed(tasks: list[Any]) -> Iterator[_Result]:
-    import dask
-
     client = active_client()
     futures = client.compute(tasks) if client else []
     try:
@@ -80,7 +75,7 @@ def _computed(tasks: list[Any]) -> Iterator[_Result]:
             client.cancel(futures)
 
 
-def run_on(parts: Sequence[tuple[int, Any]], job: Callable[[int, Any], T]) -> Iterator[T]:
+def run_on[T](parts: Sequence[tuple[int, Any]], job: Callable[[int, Any], T]) -> Iterator[T]:
     """The job's result for each numbered partition: in their order, whichever worker finishes first."""
     for result in track(_computed(_tasks(job, parts)), "Reading the partitions", len(parts)):
         if result.error:
@@ -89,7 +84,7 @@ def run_on(parts: Sequence[tuple[int, Any]], job: Callable[[int, Any], T]) -> It
 
 
 @dataclass(frozen=True, eq=False)
-class ClusterSource(Source[B]):
+class ClusterSource[B](Source[B]):
     parts: Sequence[tuple[int, Any]]  # each partition's position, and its Delayed
     read: Callable[[int, Any], Iterator[B]]  # a partition's blocks
     size: int  # in bytes, were they kept along with what a model derives from them
@@ -103,19 +98,19 @@ class ClusterSource(Source[B]):
     def _live(self) -> ClusterSource[B]:
         return self if self.kept is None or self.kept[0] is active_client() else self.kept[1]
 
-    def each(self, function: Callable[[B], T]) -> Iterator[T]:
+    def each[T](self, function: Callable[[B], T]) -> Iterator[T]:
         source = self._live()
         read = source.read
         for results in run_on(source.parts, lambda *part: list(map(function, read(*part)))):
             yield from results
 
-    def sum(self, function: Callable[[B], T]) -> T:
+    def sum[T](self, function: Callable[[B], T]) -> T:
         source = self._live()
         read = source.read
         total: T = reduce(add, run_on(source.parts, lambda *part: reduce(add, map(function, read(*part)))))
         return total
 
-    def map(self, function: Callable[[B], T]) -> ClusterSource[T]:
+    def map[T](self, function: Callable[[B], T]) -> ClusterSource[T]:
         read = self.read
         kept = None if self.kept is None else (self.kept[0], self.kept[1].map(function))
         return ClusterSource(self.parts, lambda *part: map(function, read(*part)), self.size, kept)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
-Entry: TypeAlias = tuple[str, dict[str, Any]]
+type Entry = tuple[str, dict[str, Any]]
 
 
 class Listener(Protocol):

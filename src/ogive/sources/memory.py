@@ -1,37 +1,34 @@
 """Rows held in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ogive.sources.source import HIDDEN, ROW, B, Rows, Source
+from ogive.sources.source import HIDDEN, ROW, Rows, Source
 from ogive.sources.stores import FrameStore, Store, wide_type, widen
 from ogive.sources.threads import in_order
 
-T = TypeVar("T")
 BLOCK_ROWS = 128_000  # with fewer, threads spend their time passing the interpreter lock
 
 
 @dataclass(frozen=True, eq=False)
-class ListSource(Source[B]):
+class ListSource[B](Source[B]):
     """Blocks in a list, perhaps with a change still to be made to each."""
 
     items: list[Any]
     change: Callable[[Any], B] = lambda item: item
     in_memory = True
 
-    def each(self, function: Callable[[B], T]) -> Iterator[T]:
+    def each[T](self, function: Callable[[B], T]) -> Iterator[T]:
         return in_order(lambda item: function(self.change(item)), self.items)
 
-    def map(self, function: Callable[[B], T]) -> ListSource[T]:
+    def map[T](self, function: Callable[[B], T]) -> ListSource[T]:
         return ListSource(self.items, lambda item: function(self.change(item)))
 
     def keep(self) -> ListSource[B]:

@@ -1,21 +1,18 @@
 """Blocks that are read from files again on every pass, on this machine's threads."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, is_dataclass, replace
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ogive.sources.memory import ListSource
 from ogive.sources.progress import track
-from ogive.sources.source import B, Source
+from ogive.sources.source import Source
 from ogive.sources.threads import in_order
 
-T = TypeVar("T")
 # Blocks up to this size are held between passes. What a model then derives from them is about twice as much.
 KEPT_BYTES = 128 << 20
 PILOT_PARTS = 4
@@ -42,20 +39,20 @@ def spread(count: int) -> list[int] | None:
 
 
 @dataclass(frozen=True, eq=False)
-class PartSource(Source[B]):
+class PartSource[B](Source[B]):
     parts: Sequence[Any]
     read: Callable[[Any], list[Any]]  # a part's blocks
     change: Callable[[Any], B] = lambda block: block
     too_large: bool = False  # to keep, as an earlier attempt found
 
-    def each(self, function: Callable[[B], T]) -> Iterator[T]:
+    def each[T](self, function: Callable[[B], T]) -> Iterator[T]:
         def one(part: Any) -> list[T]:
             return [function(self.change(block)) for block in self.read(part)]
 
         for results in track(in_order(one, self.parts), "Reading the rows", len(self.parts)):
             yield from results
 
-    def map(self, function: Callable[[B], T]) -> PartSource[T]:
+    def map[T](self, function: Callable[[B], T]) -> PartSource[T]:
         return PartSource(self.parts, self.read, lambda block: function(self.change(block)), self.too_large)
 
     def keep(self) -> Source[B]:

@@ -8,9 +8,11 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
 
-T = TypeVar("T")
+lazy from IPython.display import HTML, display
+lazy from rich.console import Console
+lazy from rich.progress import Progress
+
 QUIET_SECONDS = 1.5  # work that ends sooner shows nothing, and never imports Rich
 _owner = threading.Lock()  # held by the outermost loop, so that inner ones draw no bar of their own
 
@@ -25,7 +27,7 @@ def _watched() -> bool:
     return sys.stderr is not None and (_in_notebook() or sys.stderr.isatty())
 
 
-def track(items: Iterable[T], what: str, total: int | None = None) -> Iterator[T]:
+def track[T](items: Iterable[T], what: str, total: int | None = None) -> Iterator[T]:
     """Yield the items, as in `for r in track(range(500), "Replicates")`. The bar leaves no trace.
 
     Only the outermost of nested loops is shown. `total` defaults to the items' length, if they have one.
@@ -50,16 +52,11 @@ def track(items: Iterable[T], what: str, total: int | None = None) -> Iterator[T
 def _bar(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """A function that shows how many items are done."""
     if not _in_notebook():
-        from rich.console import Console
-        from rich.progress import Progress
-
         with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(what, total=total)
             yield lambda done: bar.update(task, completed=done)
         return
     # Rich needs ipywidgets to animate in a notebook; every notebook can update a display.
-    from IPython.display import HTML, display
-
     handle, drawn = display(HTML(""), display_id=True), -math.inf
 
     def draw(done: int) -> None:

@@ -1,17 +1,12 @@
 """The two protocols that hide where rows live, and how results from blocks are added."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import polars as pl
-
-B = TypeVar("B")
-T = TypeVar("T")
 
 # Columns whose names start with this travel with the rows, unseen by users and their expressions.
 HIDDEN = "\x1f"
@@ -25,7 +20,7 @@ def add(a: Any, b: Any) -> Any:
     if a is None or b is None:
         return b if a is None else a
     if isinstance(a, tuple):
-        return tuple(map(add, a, b))
+        return tuple(map(add, a, b, strict=False))
     if isinstance(a, dict):
         return {key: add(a.get(key), b.get(key)) for key in {**a, **b}}
     return a + b
@@ -43,17 +38,17 @@ def condensed(parts: Iterable[pl.DataFrame], merge: Callable[[pl.DataFrame], pl.
     return held[0] if len(held) == 1 else merge(pl.concat(held))
 
 
-class Source(ABC, Generic[B]):
+class Source[B](ABC):
     """Blocks of rows in a fixed order. There is at least one. Functions given to it must be pure."""
 
     in_memory = False  # so that a pass costs only its arithmetic
 
     @abstractmethod
-    def each(self, function: Callable[[B], T]) -> Iterator[T]:
+    def each[T](self, function: Callable[[B], T]) -> Iterator[T]:
         """The function's result on each block, in order."""
 
     @abstractmethod
-    def map(self, function: Callable[[B], T]) -> Source[T]:
+    def map[T](self, function: Callable[[B], T]) -> Source[T]:
         """The blocks changed by the function, which may run again on every pass."""
 
     def keep(self) -> Source[B]:
@@ -68,7 +63,7 @@ class Source(ABC, Generic[B]):
         """Runs of `count` small blocks as one, where that moves no rows."""
         return self
 
-    def sum(self, function: Callable[[B], T]) -> T:
+    def sum[T](self, function: Callable[[B], T]) -> T:
         total: T = reduce(add, self.each(function))
         return total
 

@@ -1,7 +1,5 @@
 """Columns that are converted, read or computed only when they are first used."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,16 +1,14 @@
 """Rows that are read a part at a time, with the steps that prepare them replayed on each part."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeAlias
 
 import polars as pl
+lazy from polars.io.plugins import register_io_source
 
 from ogive.errors import DataError, OgiveError, UnsupportedError, listed
 from ogive.sources.memory import ListSource, MemoryRows, inputs, split
@@ -18,8 +16,8 @@ from ogive.sources.source import HIDDEN, ROW, Rows, Source
 from ogive.sources.stores import FrameStore, wide_type, widen
 
 MOST_LOADED = 250_000_000  # values, or about 2 GB
-Schema: TypeAlias = Mapping[str, pl.DataType]
-Cut: TypeAlias = Callable[[pl.DataFrame], list[pl.DataFrame]]
+type Schema = Mapping[str, pl.DataType]
+type Cut = Callable[[pl.DataFrame], list[pl.DataFrame]]
 
 
 class Origin(ABC):
@@ -154,8 +152,6 @@ class StreamRows(Rows):
 
     @contextmanager
     def lazy(self, columns: Sequence[str]) -> Iterator[pl.LazyFrame]:
-        from polars.io.plugins import register_io_source
-
         faults: list[OgiveError] = []
         # Polars calls from a thread of its own, which would not know this one's Dask client.
         blocks, context = self._only(columns), copy_context()

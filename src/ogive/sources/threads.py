@@ -7,14 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 from threadpoolctl import ThreadpoolController
 
-B = TypeVar("B")
-T = TypeVar("T")
 _PREFIX = "ogive"
 
 
@@ -35,13 +33,13 @@ def single_blas_thread() -> AbstractContextManager[object]:
     return limit
 
 
-def _quietly(function: Callable[[B], T], item: B) -> T:
+def _quietly[B, T](function: Callable[[B], T], item: B) -> T:
     # A trial step may overflow; the solver looks at the result and steps back.
     with np.errstate(all="ignore"):
         return function(item)
 
 
-def in_order(function: Callable[[B], T], items: Iterable[B]) -> Iterator[T]:
+def in_order[B, T](function: Callable[[B], T], items: Iterable[B]) -> Iterator[T]:
     """Map on the pool, a few items ahead of the reader. A call from one of its threads runs in place."""
     if (isinstance(items, list | range) and len(items) < 2) or threading.current_thread().name.startswith(
         _PREFIX

@@ -1,18 +1,14 @@
 """What is written beneath a table: single figures, a test, reasons and footnotes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ogive.tables.layout import FOOTNOTE_MARKS, Cell, Number, printable, text_of
 from ogive.tables.naming import Naming
 from ogive.tables.outline import Line
 from ogive.tables.rounding import is_missing, single
-
-if TYPE_CHECKING:
-    from ogive.tables.table import Table
+lazy from ogive.tables.table import Table
 
 TEST = ("statistic", "df", "df_denominator", "p_value")
 _MOST_REASONS = 10

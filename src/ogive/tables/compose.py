@@ -1,13 +1,11 @@
 """From a Table to its Layout."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from itertools import zip_longest
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -18,9 +16,7 @@ from ogive.tables.naming import Naming
 from ogive.tables.outline import Line, outline
 from ogive.tables.rounding import Record, Rounding, is_missing
 from ogive.tables.style import USUAL_STARS, Slot, Template, read_cell
-
-if TYPE_CHECKING:
-    from ogive.tables.table import Table
+lazy from ogive.tables.table import Table
 
 # The columns that one cell of "estimate (error)" with stars stands for.
 _INFERENCE = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "df", "fmi", "deff")

@@ -1,16 +1,13 @@
 """A table's figures as plain values, for JSON."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from ogive.tables.table import Table
+lazy from ogive.tables.table import Table
 
 
 def plain(value: Any) -> Any:

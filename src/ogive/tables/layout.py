@@ -1,7 +1,5 @@
 """A table as it is to be read: headings, rows of cells, and notes. Every writer starts from this."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence

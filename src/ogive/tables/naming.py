@@ -1,16 +1,11 @@
 """The text for each column, statistic and row of one table: the user's word, else the label, else ours."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from ogive.tables.labels import TermLabel
 from ogive.tables.layout import printable
 from ogive.tables.words import EQUATIONS, HEADINGS, KEYS_IN_OUR_WORDS, usual_heading
-
-if TYPE_CHECKING:
-    from ogive.tables.table import Table
+lazy from ogive.tables.table import Table
 
 _KEYS_OF_VARIABLES = ("variable", "mediator", "group", "a", "b")
 

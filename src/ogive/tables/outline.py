@@ -3,21 +3,16 @@
 Printed tables and plots of coefficients both follow it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
 from ogive.tables.naming import Naming, variable_of
 from ogive.tables.rounding import Record, is_missing
-
-if TYPE_CHECKING:
-    from ogive.tables.table import Table
+lazy from ogive.tables.table import Table
 
 # A row's records, by the value of the key `across`: None where the table has no such key.
 Records = Mapping[Any, Record]
@@ -27,7 +22,7 @@ _Keyed = tuple[Mapping[str, Any], Records]
 class Line(NamedTuple):
     kind: Literal["data", "group", "panel"]
     stub: Sequence[str]
-    records: Records = MappingProxyType({})
+    records: Records = frozendict()
     indent: int = 0
     reference: frozenset[Any] = frozenset()  # the values of `across` for which this is the reference
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ogive.numerics.arrays import Vector
+lazy from ogive.tables.plots import checks
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,4 @@ class Panel:
 
 
 def draw_panels(panels: Sequence[Panel], ax: Any = None) -> Any:
-    from ogive.tables.plots import checks
-
     return checks.draw(panels, ax)

@@ -1,19 +1,15 @@
 """The writer for each file extension."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ogive.errors import DataError, listed
 from ogive.tables.atomic import replacing
 from ogive.tables.compose import compose
 from ogive.tables.layout import Document, Layout
-
-if TYPE_CHECKING:
-    from ogive.tables.table import Table
+lazy from ogive.tables.table import Table
+lazy from ogive.tables.writers import html, latex, markdown, sheets, word
 
 DOCUMENTS = (".docx", ".html")
 MOST_ROWS_ON_PAGES = 20_000
@@ -47,8 +43,6 @@ def save_table(table: Table, path: str | os.PathLike[str]) -> None:
     layout = laid_out(table, _MOST_ROWS[suffix])
     if suffix in DOCUMENTS:
         return save_document(Document("", [layout]), path)
-    from ogive.tables.writers import latex, markdown, sheets
-
     writers = {
         ".tex": latex.render,
         ".md": markdown.render,
@@ -61,11 +55,7 @@ def save_table(table: Table, path: str | os.PathLike[str]) -> None:
 
 def render(document: Document, suffix: str) -> bytes:
     if suffix == ".docx":
-        from ogive.tables.writers import word
-
         return word.render(document)
-    from ogive.tables.writers import html
-
     return html.render(document)
 
 

@@ -1,7 +1,5 @@
 """The result of every call."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +16,8 @@ from ogive.tables.naming import Naming
 from ogive.tables.outline import leading_key, names_of
 from ogive.tables.saving import save_table
 from ogive.tables.style import Stars, Style, check_digits, read_cell, read_stars
+lazy from ogive.tables.plots import draw
+lazy from ogive.tables.writers import html, text
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -52,13 +52,9 @@ class Table:
         journal.note("table", table=self)
 
     def __repr__(self) -> str:
-        from ogive.tables.writers import text
-
         return text.render(abridged(self))
 
     def _repr_html_(self) -> str:
-        from ogive.tables.writers import html
-
         return html.fragment(abridged(self))
 
     @property
@@ -97,8 +93,6 @@ class Table:
         Args:
             **options: `ax=` draws on your own axes. Some pictures take more, such as `model=` for paths.
         """
-        from ogive.tables.plots import draw
-
         with journal.listening(None):
             return draw(self, options)
 

@@ -1,17 +1,13 @@
 """A block of rows as arrays: what estimators and tools compute on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ogive.numerics.arrays import Codes, Vector
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +23,7 @@ class Columns:
     original: Columns | None = None  # the rows as they were, once a variable has been set
     _memo: dict[Hashable, tuple[Collection[str], Any]] = field(default_factory=dict)
 
-    def remember(self, key: Hashable, uses: Collection[str], make: Callable[[], T]) -> T:
+    def remember[T](self, key: Hashable, uses: Collection[str], make: Callable[[], T]) -> T:
         """Make a thing once. It outlives changes to the variables that it does not use."""
         if key not in self._memo:
             self._memo[key] = (uses, make())

@@ -1,7 +1,5 @@
 """A column as its distinct values and each row's position among them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The categories of a variable that a sample holds, in order."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property

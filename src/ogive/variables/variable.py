@@ -1,7 +1,5 @@
 """A column's labels, and whether it is a number or a category."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Models side by side on the rows that all share, each tested against the one before."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,12 +1,13 @@
 """A document of numbered tables, figures and text."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
+
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from ogive.errors import DataError
 from ogive.sources import journal
@@ -14,10 +15,7 @@ from ogive.tables.beside import Fitted, as_table
 from ogive.tables.layout import Document, Layout, Picture, Prose, printable
 from ogive.tables.saving import laid_out, save_document
 from ogive.tables.table import Table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+lazy from ogive.tables.plots.style import png
 
 
 class Item(NamedTuple):
@@ -84,11 +82,6 @@ class Report:
 
 def _picture(item: object, caption: str) -> Picture:
     if "matplotlib" in sys.modules:
-        from matplotlib.axes import Axes
-        from matplotlib.figure import Figure
-
-        from ogive.tables.plots.style import png
-
         figure = item.figure.figure if isinstance(item, Axes) else item
         if isinstance(figure, Figure):
             return Picture(printable(caption), png(figure), figure.get_figwidth())

@@ -1,7 +1,5 @@
 """From a grid of text cells, as people lay it out and type it, to named columns and their rows of data."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

@@ -1,19 +1,14 @@
 """What a writer is given."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from ogive.data.columns import loaded
 from ogive.errors import DataError
 from ogive.variables.variable import Variable
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 
 @dataclass(frozen=True)

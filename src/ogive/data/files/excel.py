@@ -1,11 +1,11 @@
 """Reading and writing .xlsx workbooks."""
 
-from __future__ import annotations
-
 import zipfile
 from pathlib import Path
 
 import polars as pl
+lazy import fastexcel
+lazy import xlsxwriter
 
 from ogive.data.files import cells
 from ogive.data.files.options import Options
@@ -18,8 +18,6 @@ MOST_ROWS, MOST_COLUMNS = 1_048_575, 16_384  # "Excel specifications and limits"
 
 
 def read_workbook(path: Path, options: Options) -> tuple[pl.DataFrame, dict[str, Variable]]:
-    import fastexcel
-
     sheet = options.sheet
     try:
         with zipfile.ZipFile(path) as archive:
@@ -73,8 +71,6 @@ def read_workbook(path: Path, options: Options) -> tuple[pl.DataFrame, dict[str,
 
 
 def write_workbook(frame: pl.DataFrame, path: Path) -> None:
-    import xlsxwriter
-
     options = dict.fromkeys(["strings_to_formulas", "strings_to_urls", "strings_to_numbers"], False)
     with xlsxwriter.Workbook(path, {**options, "constant_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet("Data")

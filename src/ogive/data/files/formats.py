@@ -1,7 +1,5 @@
 """Which reader a file needs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Labels and declarations as JSON: inside a Parquet file, or beside a file whose format cannot hold them."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Mapping, Sequence

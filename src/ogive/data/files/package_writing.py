@@ -1,7 +1,5 @@
 """Writing the files of Stata, SPSS and SAS, through ReadStat."""
 
-from __future__ import annotations
-
 import string
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+lazy import pyreadstat
 
 from ogive.data.files.contents import Contents
 from ogive.data.files.packages import SAS, SPSS, STATA, Package
@@ -31,8 +30,6 @@ _STATA_LONG = (-2_147_483_647, 2_147_483_620)  # "help data types"; higher value
 
 
 def write_package(contents: Contents, path: Path) -> None:
-    import pyreadstat
-
     refusals = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError)
     try:
         _write(contents, path)
@@ -49,8 +46,6 @@ def write_package(contents: Contents, path: Path) -> None:
 
 
 def _write(contents: Contents, path: Path) -> None:
-    import pyreadstat
-
     extension = path.suffix.lower()
     package = {".dta": STATA, ".xpt": SAS}.get(extension, SPSS)
     columns, formats = _stored(contents, package)

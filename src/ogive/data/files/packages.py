@@ -1,7 +1,5 @@
 """Reading the files of Stata, SPSS and SAS, through ReadStat."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+lazy import pyreadstat
 
 from ogive.data.columns import reasons_of
 from ogive.data.files.ends import check_stata_end, check_transport_end
@@ -111,8 +110,6 @@ class _FileStore(Store):
             self._made = {column.name: column for column in self._read(names, None)}
 
     def _call(self, function: str, path: Path, **options: Any) -> tuple[dict[str, list[Any]], Any]:
-        import pyreadstat
-
         try:
             with self._stamp.unchanged(), warnings.catch_warnings(action="ignore"):
                 result: tuple[Any, Any] = getattr(pyreadstat, function)(path, output_format="dict", **options)

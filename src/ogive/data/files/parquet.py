@@ -1,12 +1,9 @@
 """Parquet files, with labels in their metadata."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -16,9 +13,7 @@ from ogive.data.files.scanned import ScannedFile
 from ogive.errors import DataError
 from ogive.sources.memory import MemoryRows
 from ogive.variables.variable import Variable
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 _KEY = "ogive"
 PART_ROWS = 256_000

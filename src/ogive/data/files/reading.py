@@ -1,7 +1,5 @@
 """og.read."""
 
-from __future__ import annotations
-
 import codecs
 import os
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What a column of text cells holds. Each run of rows is judged alone, and the verdicts add up."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal

@@ -1,7 +1,5 @@
 """Text files that are read a run of lines at a time, by the same rules as whole ones."""
 
-from __future__ import annotations
-
 import io
 import tempfile
 import threading

@@ -1,14 +1,11 @@
 """og.scan."""
 
-from __future__ import annotations
-
 import glob
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
-from typing import TypeAlias
 from urllib.parse import unquote
 
 import polars as pl
@@ -32,7 +29,7 @@ from ogive.sources.stores import wide_type, widen
 from ogive.sources.streams import Cut, Origin, StreamRows, numbered
 from ogive.variables.variable import Variable
 
-_Path: TypeAlias = str | os.PathLike[str]
+type _Path = str | os.PathLike[str]
 _TEXT = (".csv", ".tsv")
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 

@@ -1,7 +1,5 @@
 """Reading .csv and .tsv files."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

@@ -1,12 +1,9 @@
 """Data.write. Every file is read back before it takes its name, so nothing is cut without a word."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -25,9 +22,7 @@ from ogive.sources import journal
 from ogive.sources.source import HIDDEN
 from ogive.tables.atomic import replacing
 from ogive.variables.levels import plain
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 _LABELLED = (".dta", ".sav", ".zsav")  # hold value labels and reasons themselves
 _GRIDS = (".csv", ".tsv", ".xlsx")

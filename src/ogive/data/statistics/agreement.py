@@ -1,10 +1,7 @@
 """How two columns go together: correlations of numbers, and Cohen's kappa of categories."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,9 +20,7 @@ from ogive.numerics.distributions import two_sided_p
 from ogive.numerics.row_vectors import Piece, RowVectors
 from ogive.tables.labels import Labels
 from ogive.variables.block import Block
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 MAX_CORRELATED = 60
 

@@ -1,10 +1,8 @@
 """Means, totals, ratios and proportions, with their design effects."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,9 +20,7 @@ from ogive.inference.spread import Spread
 from ogive.inference.sums import product
 from ogive.numerics.arrays import Vector
 from ogive.tables.labels import Labels
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 MAX_ESTIMATES = 4_000  # whose covariance matrix is kept
 _NO_ERROR = "A group that lies in one sampling unit has no standard error."
@@ -171,4 +167,6 @@ def tabled(
     if not bounds and factors:  # a share of 0 or 1 has no spread to go by, but is not known exactly
         edge = np.isin(found.values, (0, 1))
         bounds = [np.where(edge, np.nan, frame[name].to_numpy()) for name in ("conf_low", "conf_high")]
-    return replace(table, frame=frame.with_columns(*map(numbers, ("conf_low", "conf_high"), bounds)))
+    return replace(
+        table, frame=frame.with_columns(*map(numbers, ("conf_low", "conf_high"), bounds, strict=False))
+    )

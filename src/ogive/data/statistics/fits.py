@@ -1,7 +1,5 @@
 """Descriptive statistics as Fits: smooth functions of weighted totals."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, reduce

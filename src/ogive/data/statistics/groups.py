@@ -1,29 +1,25 @@
 """The rows that a statistic describes, split by the categories of `by`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from ogive.errors import DataError, listed
 from ogive.formula.needs import Needs
-from ogive.inference.analysis import Analysis, F, Single
+from ogive.inference.analysis import Analysis, Single
+from ogive.inference.fit import Fit
 from ogive.inference.pooling import Pooled
 from ogive.inference.sample import Sample
 from ogive.inference.standard_errors import choose_errors
 from ogive.inference.sums import renumbered
 from ogive.numerics.arrays import Codes
 from ogive.variables.block import Block
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +111,7 @@ class Described:
     def categories(self, name: str) -> list[str]:
         return self.samples[0].levels[name].names
 
-    def analysis(self, fit: Callable[[Sample], F]) -> Analysis[F]:
+    def analysis[F: Fit](self, fit: Callable[[Sample], F]) -> Analysis[F]:
         members = [Single(fitted, choose_errors(fitted)) for fitted in map(fit, self.samples)]
         return Pooled(members) if len(members) > 1 else members[0]
 

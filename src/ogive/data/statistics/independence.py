@@ -1,7 +1,5 @@
 """Tests and measures of association in two-way tables, alone or in layers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

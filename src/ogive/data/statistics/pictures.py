@@ -1,9 +1,7 @@
 """Weighted pictures of columns. Imputations are stacked, which averages them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,9 +14,7 @@ from ogive.errors import DataError, listed
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.sources import journal
 from ogive.tables.plots import style
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 _MOST_LINES = 100  # categories or groups down an axis
 _MOST_SERIES = 14

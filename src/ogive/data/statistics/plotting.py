@@ -1,16 +1,14 @@
 """Data.plot: choosing and checking a picture. Matplotlib is imported only to draw it."""
 
-from __future__ import annotations
-
 from inspect import signature
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ogive.data.columns import Names, as_names
 from ogive.data.statistics.groups import check_settled
 from ogive.errors import DataError, check_choice, suggestion
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
+lazy from ogive.data.statistics import pictures
+lazy from ogive.tables.plots.style import styled
 
 KINDS = ("bar", "histogram", "density", "box", "dot", "scatter")
 
@@ -27,9 +25,6 @@ def plot(data: Data, col: Names, kind: str | None = None, by: Names | None = Non
         **options: `ax=` draws on your own axes. Also `bins=` for a histogram, `bandwidth=` for a density,
             and `level=` for intervals.
     """
-    from ogive.data.statistics import pictures
-    from ogive.tables.plots.style import styled
-
     names, by = as_names(col), as_names(by)
     check_choice("kind", kind, (None, *KINDS))
     check_settled(data, [*names, *by])

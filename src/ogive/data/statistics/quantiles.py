@@ -1,11 +1,9 @@
 """Quantiles, with Woodruff's (1952) intervals. They sort their column, so they load it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,9 +21,7 @@ from ogive.inference.sample import Sample
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.distributions import critical_value
 from ogive.variables.block import Block
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,7 @@
 """Summaries of many columns at once: summarize, table_one and missing_patterns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -35,9 +32,7 @@ from ogive.tables.labels import Labels
 from ogive.tables.style import Style
 from ogive.tables.table import Table
 from ogive.variables.block import Block
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 _MOST_CATEGORIES = 200  # of one variable in table_one
 
@@ -61,7 +56,10 @@ class Moments:
     def columns(self) -> list[pl.Series]:
         low, high = (np.where(self.n > 0, end, np.nan) for end in (self.low, self.high))
         figures = {"mean": self.mean, "sd": np.sqrt(self.variance), "min": low, "max": high}
-        return [pl.Series("n", self.n.round().astype(np.int64)), *map(numbers, figures, figures.values())]
+        return [
+            pl.Series("n", self.n.round().astype(np.int64)),
+            *map(numbers, figures, figures.values(), strict=False),
+        ]
 
 
 def _moments(sample: Sample, groups: Groups, name: str) -> Matrix:
@@ -118,7 +116,10 @@ def summarize(data: Data, *columns: Names, by: Names | None = None) -> Table:
         if _is_observed(data, name):
             rows = described_numbers(data, [name], by)
             frame = pl.DataFrame(
-                [*map(pl.Series, by, rows.groups.keys.values()), *Moments.of(rows, name).columns()]
+                [
+                    *map(pl.Series, by, rows.groups.keys.values(), strict=False),
+                    *Moments.of(rows, name).columns(),
+                ]
             )
         else:
             empty = Moments(np.zeros(1), *np.full((4, 1), np.nan))
@@ -204,7 +205,7 @@ def table_one(data: Data, *columns: Names, by: str | None = None) -> Table:
 def _number_rows(rows: Described, name: str) -> pl.DataFrame:
     frame = pl.DataFrame(Moments.of(rows, name).columns()[:3])
     return frame.with_columns(
-        *map(pl.Series, rows.groups.keys, rows.groups.keys.values()), variable=pl.lit(name)
+        *map(pl.Series, rows.groups.keys, rows.groups.keys.values(), strict=False), variable=pl.lit(name)
     )
 
 

@@ -1,12 +1,10 @@
 """One-way and two-way tables, in layers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,9 +21,7 @@ from ogive.tables.labels import Labels
 from ogive.tables.style import Style
 from ogive.tables.table import Table
 from ogive.variables.block import Block
-
-if TYPE_CHECKING:
-    from ogive.data.dataset import Data
+lazy from ogive.data.dataset import Data
 
 MAX_CELLS = 2_000_000
 _BASES = {None: (1, 2), "cell": (1, 2), "row": (2,), "column": (1,)}  # the axes that a share is taken over

@@ -1,7 +1,5 @@
 """Predictors and predictions that include absorbed effects."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 

@@ -3,8 +3,6 @@
 The information is that of the columns less their regression on the dummies (Frisch and Waugh 1933).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The absorbed factors: totals within their groups, and the groups that tell nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -70,7 +68,7 @@ class Factors:
         def of(name: str, size: int) -> Matrix:
             return unit_totals(blocks, vectors, lambda block: block.columns.codes[name], size)
 
-        return np.concatenate(list(map(of, self.names, self.sizes)))
+        return np.concatenate(list(map(of, self.names, self.sizes, strict=False)))
 
     def sums(self, sample: Sample, values: Callable[[Block], Vector | float]) -> Vector:
         """The weighted total of one value in each group."""

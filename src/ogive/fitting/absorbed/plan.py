@@ -1,7 +1,5 @@
 """From `absorb=` to a fit: which models may have it, and which rows they use."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace

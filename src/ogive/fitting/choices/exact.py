@@ -4,8 +4,6 @@ Let rows have events independently, with log odds eta + c. Given their number, c
 make that number likely, and every term of the recursion is then a probability that cannot overflow.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

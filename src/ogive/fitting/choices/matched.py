@@ -1,7 +1,5 @@
 """Conditional logistic regression: which rows of a set have the events, given how many do."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any

@@ -4,8 +4,6 @@ An alternative's utility is divided by its nest's dissimilarity, u = eta / lambd
 are the softmax of u, and I is their log total. Between nests, the chances P are the softmax of z = lambda I.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property

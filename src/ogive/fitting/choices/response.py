@@ -1,7 +1,5 @@
 """Predictions that depend on the other rows of a set."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 

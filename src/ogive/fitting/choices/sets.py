@@ -1,7 +1,5 @@
 """Matched sets: runs of adjacent rows that share a group."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Harrell's concordance, in time that grows as n log n."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

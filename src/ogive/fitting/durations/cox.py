@@ -1,7 +1,5 @@
 """Cox's (1972) model of proportional hazards."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce

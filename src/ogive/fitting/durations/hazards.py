@@ -1,7 +1,5 @@
 """Residuals that follow from each row's event and cumulative hazard, in any model of durations."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

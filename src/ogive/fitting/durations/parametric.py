@@ -1,7 +1,5 @@
 """A parametric model of durations: a row-wise likelihood whose predictions may take a time."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property

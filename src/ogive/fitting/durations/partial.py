@@ -5,8 +5,6 @@ W is the weight of the failures. Column 0 of b is the constant, so S[0] and E[0]
 happen, the risk set is S - f E for shares f that `Ties` gives.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Kaplan and Meier's (1958) estimate, and the log-rank test, as Fits that have no parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """Who is at risk when. A slot is one time in one stratum, and each row is at risk in a run of slots."""
 
-from __future__ import annotations
-
 import copy
 import uuid
 from dataclasses import dataclass

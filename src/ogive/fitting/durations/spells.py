@@ -1,7 +1,5 @@
 """The left-hand side `Surv(start, stop, event)`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any

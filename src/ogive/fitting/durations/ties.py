@@ -1,7 +1,5 @@
 """Efron's (1977) rule: when the j-th of d tied events happens, a share j/d of each has left the risk set."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

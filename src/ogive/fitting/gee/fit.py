@@ -1,7 +1,5 @@
 """Solving D' V^-1 W (y - mu) = 0, where V is the working covariance and W the rows' weights."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property

@@ -3,8 +3,6 @@
 A block holds whole groups. A pair of rows weighs the geometric mean of their weights.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """From a formula with random terms to its fit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """What the groups must be like for their variances, and the errors, to mean anything."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

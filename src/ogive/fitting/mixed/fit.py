@@ -1,7 +1,5 @@
 """What all models with random effects share: the search, the variances, and comparison with other models."""
 
-from __future__ import annotations
-
 import copy
 import uuid
 from abc import abstractmethod

@@ -1,7 +1,5 @@
 """Any family with random effects in its predictors, by adaptive quadrature or Laplace's approximation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Self
 

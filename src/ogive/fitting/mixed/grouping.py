@@ -4,8 +4,6 @@ A cell is the rows that share every group, and so share all Q of their random ef
 are held either by level, as a list of (q, ..., groups), or by cell, as one (Q, ..., cells).
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce

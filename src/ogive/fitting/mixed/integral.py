@@ -5,8 +5,6 @@ within level (Pinheiro and Chao 2006). Laplace's approximation is the one node z
 parameters; an adjoint step allows for that at the price of one more solve, so that value and gradient agree.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property

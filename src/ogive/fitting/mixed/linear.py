@@ -3,8 +3,6 @@
 V = sigma^2 (W^-1 + Z L L' Z'), so L is in units of the residual sd (Bates and others 2015).
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A block's likelihood given its random effects, and the effects at which their posterior is greatest."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,13 +1,13 @@
 """H = I + the total of the cells' matrices: the precision of standardised random effects, given the rows."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.linalg import lapack
 
 from ogive.fitting.mixed.grouping import Grouping
 from ogive.numerics.arrays import Matrix, sum_by
@@ -92,9 +92,6 @@ class Crossed(Precision):
     """The last level is eliminated by its block diagonal, and what is left is factorised densely."""
 
     def __init__(self, grouping: Grouping, cells: Matrix) -> None:
-        from scipy import sparse
-        from scipy.linalg import lapack
-
         self.grouping, index, own = grouping, grouping.groups[-1], grouping.spans[-1]
         q, rest = own.stop - own.start, slice(own.start)
         root = cholesky(index.total(cells[own, own]) + identity(q))
@@ -124,8 +121,6 @@ class Crossed(Precision):
         self.log_determinant = np.nan if failed else 2 * (pivots + log_diagonal(root) @ grouping.copies[-1])
 
     def solve(self, right: Sequence[Matrix]) -> list[Matrix]:
-        from scipy.linalg import lapack
-
         q, m, count = right[-1].shape
         last = times(self.half, right[-1]).transpose(2, 0, 1).reshape(-1, m)
         rest = np.concatenate([r.transpose(0, 2, 1).reshape(-1, m) for r in right[:-1]])
@@ -137,8 +132,6 @@ class Crossed(Precision):
 
     @cached_property
     def covariance(self) -> Matrix:
-        from scipy.linalg import lapack
-
         inverse = lapack.dpotri(self.root, lower=True)[0]
         inverse = np.ascontiguousarray(inverse + np.tril(inverse, -1).T)
         index, q = self.grouping.groups[-1], len(self.half)

@@ -1,12 +1,9 @@
 """Predictions averaged over the distribution of the random effects."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,9 +13,7 @@ from ogive.numerics.jet import Jet, Value, compose
 from ogive.numerics.quadrature import even_rule, product_rule
 from ogive.numerics.row_vectors import RowVectors
 from ogive.variables.block import Block, Columns
-
-if TYPE_CHECKING:
-    from ogive.fitting.mixed.fit import MixedFit
+lazy from ogive.fitting.mixed.fit import MixedFit
 
 Function = Callable[[Sequence[Jet], Columns], Sequence[Jet]]
 
@@ -97,7 +92,7 @@ def _mean(
         for j, sd, at in zip(sds, variables[len(fixed) :], z):
             eta[j] = eta[j] + sd * at
         parts = [jet * weight for jet in function(eta, columns)]
-        totals = list(map(add, totals, parts)) if totals else parts
+        totals = list(map(add, totals, parts, strict=False)) if totals else parts
     return [
         compose(inputs, jet.value, [jet.gradient.get(j, 0.0) for j in range(len(inputs))], jet.hessian)
         for jet in totals

@@ -1,10 +1,8 @@
 """Finding the maximum of a model with random effects, and reading what was found."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +13,7 @@ from ogive.fitting.separation import explain_separation
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.climbing import Slope, Summit, spectrum
 from ogive.numerics.stacks import identity
-
-if TYPE_CHECKING:
-    from ogive.fitting.mixed.fit import MixedFit
+lazy from ogive.fitting.mixed.fit import MixedFit
 
 STEP = 2e-6  # on an axis, for differences of the gradient
 

@@ -1,7 +1,5 @@
 """The ordered model in which each person shifts and spreads the thresholds (Firth 2006)."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 

@@ -5,8 +5,6 @@ entry of d, a loading, is linear in a column of L, and so is one more linear pre
 the likelihood is even in each of its columns, which makes a variance of zero an ordinary maximum.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,11 +1,9 @@
 """What a model declares about its random effects, in the units of the formula's own columns."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import combinations, combinations_with_replacement
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,9 +14,7 @@ from ogive.inference.fit import Quantity
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.tables.labels import Labels, TermLabel
 from ogive.variables.block import Block
-
-if TYPE_CHECKING:
-    from ogive.fitting.mixed.fit import MixedFit
+lazy from ogive.fitting.mixed.fit import MixedFit
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,5 @@
 """A weight for each level (Rabe-Hesketh and Skrondal 2006), and the rows of a block under them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

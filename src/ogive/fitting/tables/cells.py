@@ -1,7 +1,5 @@
 """The cells of a cross-classification, and the summing of rows into them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Paired comparisons (Bradley and Terry 1952): the log odds of a win are the difference in ability."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

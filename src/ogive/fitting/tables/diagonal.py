@@ -5,8 +5,6 @@ The predictor is main + (w - centre) gap. `main` mixes the two classes' effects 
 put there, so that `main` is the linear predictor that the tools expect.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A table model against the saturated one, with Rao and Scott's (1984) correction for the sampling."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

@@ -1,13 +1,11 @@
 """The log-linear terms of a table, as columns over its cells."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise, product
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +23,9 @@ from ogive.variables.levels import Levels
 from ogive.variables.variable import as_text
 
 MAX_ENTRIES = 40_000_000  # cells times terms
-Key: TypeAlias = str | Node  # a factor's name, or any other atom
+type Key = str | Node  # a factor's name, or any other atom
 # Whether earlier terms span this term without the atom, times these factors.
-Spans: TypeAlias = Callable[..., bool]
+type Spans = Callable[..., bool]
 
 
 @dataclass(frozen=True, eq=False)

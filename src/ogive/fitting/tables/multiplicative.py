@@ -4,8 +4,6 @@ A search leaves their scale and location free. Afterwards `normalised` picks the
 reported, and `conventions` are the constraints that it meets, to first order.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

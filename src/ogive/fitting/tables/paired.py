@@ -1,7 +1,5 @@
 """Predictors in which two variables share one set of effects: contestants' abilities, or classes' norms."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from ogive.fitting.tables.slots import Slots
 from ogive.numerics.arrays import Matrix, Vector, sum_by
 
 # Two or three factors, each a constant plus some columns times the parameters.
-Product: TypeAlias = Sequence[tuple[float, Slots]]
+type Product = Sequence[tuple[float, Slots]]
 
 
 class Products:

@@ -1,7 +1,5 @@
 """The maximum of a table's Poisson likelihood, which may lie where some expected counts are zero."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import numpy as np

@@ -1,12 +1,11 @@
 """A sparse matrix of cells by parameters, in which every cell has the same few places for an entry."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
+lazy from scipy import sparse
 
 from ogive.numerics.arrays import Codes, Matrix, Vector, sum_by
 from ogive.numerics.coded import CodedMatrix, Expansion, Pack
@@ -143,8 +142,6 @@ class _NumbersPack(Pack):
     def totals(self, v: Vector, groups: Codes, size: int) -> Matrix:
         if self.expansion.cells == 1:
             return sum_by(groups, v, size)[:, None] * self.expansion.matrix
-        from scipy import sparse
-
         table = sparse.csr_array((v, (groups, self.codes)), shape=(size, self.expansion.cells))
         return np.asarray(table @ self.expansion.matrix)
 

@@ -1,7 +1,5 @@
 """From a maximum of the likelihood to identified parameters, with their information and null space."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Reading a model of a table: bracket notation, and the variables and special terms of a formula."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 from itertools import combinations

@@ -1,13 +1,12 @@
 """Newton's step for a table, where some directions change no count and the likelihood may not be concave."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
 from ogive.numerics.arrays import Codes, Mask, Matrix
 
-Solver: TypeAlias = Callable[[Matrix], Matrix]  # the inverse information times a vector, or several
+type Solver = Callable[[Matrix], Matrix]  # the inverse information times a vector, or several
 _INVERTED = 48  # parameters: up to here a triangle is inverted whole
 
 

@@ -1,7 +1,5 @@
 """The log expected counts of a table as a function of the parameters, with its derivatives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

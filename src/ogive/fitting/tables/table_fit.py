@@ -1,7 +1,5 @@
 """A model of a table, whose rows are summed into cells and whose scores map back to those rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

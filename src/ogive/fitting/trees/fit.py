@@ -1,7 +1,5 @@
 """Once its splits are settled a tree is a table of means, and every tool works on those."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property

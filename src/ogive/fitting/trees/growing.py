@@ -3,8 +3,6 @@
 The loss is squared error. On the indicators of an outcome's categories that is Gini's impurity.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """From a formula and a sample to a pruned tree. Splits do not add over blocks, so the columns are loaded."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

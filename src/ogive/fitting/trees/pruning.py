@@ -1,7 +1,5 @@
 """Cost-complexity pruning, with the cost of a leaf chosen by cross-validation."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A pruned tree's rules, for any rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A model's findings in plain sentences. They speak of association, and never of cause."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """A paper's methods paragraph."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 

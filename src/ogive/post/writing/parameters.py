@@ -1,7 +1,5 @@
 """Findings that are no variable's effect: variances and other parameters, a table's fit, a tree's leaves."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 

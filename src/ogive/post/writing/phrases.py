@@ -1,15 +1,13 @@
 """An estimate and its interval, in words."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from ogive.tables.prose import decimals_for, figure
 from ogive.tables.table import Table
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 
 
 def rows_of(table: Table) -> list[Row]:

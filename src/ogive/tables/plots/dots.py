@@ -133,7 +133,9 @@ def comparison(table: Table, *, ax: Axes | Sequence[Axes] | None = None) -> Any:
         fixed = (margin == 0) & (estimate == 0)
         if fixed.any():
             panel.axhline(0, color=style.GREY, linewidth=0.8, zorder=1)
-        names = [", ".join(map(naming.value, keys, row)) for row in part.select(keys).iter_rows()]
+        names = [
+            ", ".join(map(naming.value, keys, row, strict=False)) for row in part.select(keys).iter_rows()
+        ]
         names = [name + " (ref.)" * bool(is_fixed) for name, is_fixed in zip(names, fixed)]
         style.categories(panel, names, 76 // style.panels_across(len(parts)))
         panel.set_title(style.plain("; ".join(naming.setting(key, part[key][0]) for key in others), 30))

@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+lazy from matplotlib import pyplot
 
 from ogive.errors import DataError
 from ogive.tables.layout import printable
@@ -64,8 +65,6 @@ def series(k: int) -> dict[str, Any]:
 def new_figure(width: float = WIDTH, height: float = 3.8) -> Figure:
     """A figure that pyplot manages where it could be shown. Elsewhere it needs no display and no closing."""
     if "matplotlib.pyplot" in sys.modules or "ipykernel" in sys.modules or hasattr(sys, "ps1"):
-        from matplotlib import pyplot
-
         return pyplot.figure(figsize=(width, height), layout="constrained")
     return Figure(figsize=(width, height), layout="constrained")
 

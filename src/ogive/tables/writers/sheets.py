@@ -9,6 +9,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+lazy from xlsxwriter import Workbook
+
 from ogive.tables.layout import Cell, Column, Layout, Number, Row, numbers_in, text_of
 
 _PLAIN_NUMBER = re.compile(r"[+-]?[\d.]+")
@@ -91,8 +93,6 @@ def _inert(text: str) -> str:
 
 def render_excel(layout: Layout) -> bytes:
     """A sheet for the table, and one for each of its parts."""
-    from xlsxwriter import Workbook
-
     out = io.BytesIO()
     with Workbook(out, {"in_memory": True}) as book:
         look = cache(lambda **properties: book.add_format({"valign": "top"} | properties))

@@ -52,7 +52,7 @@ def _placed(text: str, width: int, centred: bool) -> str:
 def _joined(cells: Sequence[Sequence[str]], widths: Sequence[int], centred: Sequence[bool]) -> list[str]:
     """Cells of one or more lines each, side by side."""
     return [
-        (" " * _GAP).join(map(_placed, texts, widths, centred)).rstrip()
+        (" " * _GAP).join(map(_placed, texts, widths, centred, strict=False)).rstrip()
         for texts in zip_longest(*cells, fillvalue="")
     ]
 

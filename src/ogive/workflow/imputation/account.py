@@ -1,7 +1,5 @@
 """What og.impute did: for its printout, a paper's methods paragraph and the diagnostic plots."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +11,8 @@ from ogive.numerics.arrays import Codes, Matrix
 from ogive.tables.prose import in_words, quoted
 from ogive.workflow.imputation.draws import METHODS
 from ogive.workflow.imputation.items import Item
+lazy from ogive.tables.plots.style import styled
+lazy from ogive.workflow.imputation import pictures
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +82,6 @@ class Account:
         )
 
     def plot(self, kind: str, columns: Sequence[str]) -> Any:
-        from ogive.tables.plots.style import styled
-        from ogive.workflow.imputation import pictures
-
         known = {each.item.name: each for each in self.filled}
         for name in columns:
             if name not in known:

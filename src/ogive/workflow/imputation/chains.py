@@ -1,7 +1,5 @@
 """Chained equations (van Buuren 2007): each incomplete column is drawn in turn, given all the others."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,9 +1,6 @@
 """From a fitted equation to values: matched donors for numbers, and chances for categories."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -22,7 +19,7 @@ METHODS = {
     "mlogit": "multinomial logistic regression",
 }
 # Given rows, a position among the observed values for each, under one draw of the parameters.
-Sampler: TypeAlias = Callable[[Codes], Codes]
+type Sampler = Callable[[Codes], Codes]
 _FAR = 0.25  # residual sds between a donor's prediction and a recipient's
 _HEAP = 0.05  # the share of the observed rows that makes a value a heap, as zero earnings are
 

@@ -1,7 +1,5 @@
 """The columns that take part in an imputation, as positions among their observed values."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Diagnostic pictures of an imputation. Importing this imports Matplotlib."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ A weak normal prior keeps it finite under separation and collinearity. Clusters 
 are profiled out, so that their number does not enter the size of any matrix that is inverted.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """og.imputed: imputations made elsewhere, and plausible values."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

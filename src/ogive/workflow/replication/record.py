@@ -1,7 +1,5 @@
 """record.json: what it holds, and reading it back."""
 
-from __future__ import annotations
-
 import json
 import platform
 import sys
@@ -73,7 +71,7 @@ def read_record(folder: Path) -> Record:
     restore = "Restore it from a copy, or make a new one with ogive run."
     try:
         record = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise DataError(
             f"There is no {NAME} in {folder}. Name the folder that ogive run wrote its results to."
         ) from None

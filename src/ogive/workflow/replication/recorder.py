@@ -1,7 +1,5 @@
 """Listens to the journal while a script runs, and keeps what belongs in its record."""
 
-from __future__ import annotations
-
 import hashlib
 import sys
 import time

@@ -1,7 +1,5 @@
 """`ogive run`: a script's reports, log and record, written together."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

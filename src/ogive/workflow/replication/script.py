@@ -1,7 +1,5 @@
 """Runs the analyst's script as Python would, with a Recorder listening."""
 
-from __future__ import annotations
-
 import ast
 import io
 import os

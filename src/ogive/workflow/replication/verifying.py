@@ -1,7 +1,5 @@
 """`ogive verify`: run a recorded script again, and name what differs."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The specification curve (Simonsohn, Simmons and Nelson 2020). Importing this imports Matplotlib."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """From a formula with {placeholders} and their choices to the list of specifications."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence

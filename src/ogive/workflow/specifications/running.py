@@ -1,7 +1,5 @@
 """Fitting the specifications of one sample, on the rows that they all share."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """og.sensitivity."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,6 +19,7 @@ from ogive.tables.labels import Labels, TermLabel
 from ogive.tables.table import Table
 from ogive.workflow.specifications.grid import FIT_COLUMNS, filled, names_in, placeholders, specifications
 from ogive.workflow.specifications.running import Question, Result, fit_all
+lazy from ogive.workflow.specifications.curve import specification_curve
 
 Function = Callable[..., Any]
 Labelled = tuple[Mapping[str, str], Result]
@@ -195,6 +194,4 @@ def _summary(frame: pl.DataFrame, keys: Sequence[str], level: float, labels: Lab
 def _curve(
     varied: Sequence[str], keys: Sequence[str], table: Table, term: Names | None = None, ax: Any = None
 ) -> Any:
-    from ogive.workflow.specifications.curve import specification_curve
-
     return specification_curve(table, varied, keys, as_names(term), ax)
