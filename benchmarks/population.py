@@ -38,7 +38,7 @@ def make(n, seed=7):
         "cost": random.gamma(2, np.exp(eta / 2)),
         "agree": (eta + shared + random.logistic(size=n) > 0).astype(int),
         "rare": (eta + random.logistic(size=n) > 4).astype(int),
-        "asked": (score - eta + z[3] > 0).astype(int),
+        "asked": (score - eta + z[3] + 1.5 * random.normal(size=n) > 0).astype(int),
         "grade": np.digitize(eta + random.logistic(size=n), [-2, -1, 0, 0.7, 1.4, 2.3]),
         "choice": (np.outer(eta, [0, 1, -1, 0.5, -0.3]) + random.gumbel(size=(n, 5))).argmax(axis=1),
         "trips": random.poisson(np.exp(0.5 + eta) * random.gamma(3, 1 / 3, n)) * (random.random(n) < 0.8),

@@ -50,7 +50,8 @@ class SeparateCutsFit(RowwiseFit):
                 block.columns, self.family.covariance(self.eta(block)), block.weight
             )
 
-        return self.bread @ self.sample.blocks.sum(one) @ self.bread / self.sample.scale
+        found: Matrix = self.bread @ self.sample.blocks.sum(one) @ self.bread / self.sample.scale
+        return found
 
 
 class OrderedFit(RowwiseFit):

@@ -79,7 +79,7 @@ def interval(node: Node, sample: Sample) -> Outcome:
                 f"{first.name} is {low[row]:g} where {second.name} is {high[row]:g}, but the lower end of an interval "
                 "cannot be above the upper. Write the lower end first, and set codes for no answer to missing."
             )
-        closed = np.isfinite([low, high])
+        closed = np.isfinite(np.array([low, high]))
         return np.array(
             [np.where(closed, [low, high], 0).sum(axis=0) / np.maximum(closed.sum(axis=0), 1), low, high]
         )

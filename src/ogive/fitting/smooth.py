@@ -200,7 +200,8 @@ class SmoothFit(RowwiseFit):
     @property
     def bias(self) -> Matrix:
         """With it a sandwich gives intervals that cover a curve on average (Nychka 1988)."""
-        return self._shrinkage @ self.bread * (self.dispersion * self.spread / self.sample.scale)
+        found: Matrix = self._shrinkage @ self.bread * (self.dispersion * self.spread / self.sample.scale)
+        return found
 
     def _df(self, predictor: Predictor, columns: Codes) -> tuple[float, float]:
         """The effective degrees of freedom tr(F) of some columns, and tr(2F - FF), which suits a test."""

@@ -23,10 +23,14 @@ def nearer(fit: RowwiseFit, start: Vector) -> Vector:
 
         def gradient(at: Vector) -> Vector:
             params = axes @ at
-            return sample.blocks.sum(lambda b: fit.scores_at(b, params).total(b.weight)) @ axes * sample.scale
+            result: Vector = (
+                sample.blocks.sum(lambda b: fit.scores_at(b, params).total(b.weight)) @ axes * sample.scale
+            )
+            return result
 
         at = approach(gradient, at, inverse)
-    return axes @ at
+    found: Vector = axes @ at
+    return found
 
 
 def _pilot(fit: RowwiseFit, start: Vector) -> tuple[Vector, Matrix]:

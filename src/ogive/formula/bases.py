@@ -92,11 +92,13 @@ def _ns(text: str, distribution: Callable[[], Distribution], options: Mapping[st
 def _lspline(text: str, distribution: Callable[[], Distribution], options: Mapping[str, Any]) -> Curve:
     knots = _listed_knots(text, options.get("knots"))
     low, high = np.r_[-np.inf, knots][:, None], np.r_[knots, np.inf][:, None]
+    starts: Matrix = np.r_[0, knots][:, None]
 
     def columns(x: Vector, slope: int) -> Matrix:
         if slope:  # at a knot, the mean of the slopes on either side
             return np.asarray((np.sign(x - low) - np.sign(x - high)) / 2)
-        return np.asarray(np.clip(x, low, high) - np.r_[0, knots][:, None])
+        within: Matrix = np.clip(x, low, high)
+        return within - starts
 
     inner = [f"{a:g} to {b:g}" for a, b in pairwise(knots)]
     return Curve([f"below {knots[0]:g}", *inner, f"above {knots[-1]:g}"], columns)

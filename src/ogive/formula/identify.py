@@ -59,4 +59,5 @@ def identify(
 def _invert(E: Matrix) -> Matrix:
     """E is triangular but for the order of its columns."""
     order = np.argsort(len(E) - 1 - np.argmax(E[::-1] != 0, axis=0))
-    return invert_upper(E[:, order])[np.argsort(order)]
+    found: Matrix = invert_upper(E[:, order])[np.argsort(order)]
+    return found

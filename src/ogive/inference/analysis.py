@@ -143,11 +143,13 @@ class Single[F: Fit](Analysis[F]):
         classical = own.classical if errors.kind == "model" else None
         if own.independent or classical is not None:
             spread = errors.covariance(sample, own.influence) if classical is None else classical
-            return J @ self.covariance @ J.T + own.jacobian @ spread @ own.jacobian.T
+            result: Matrix = J @ self.covariance @ J.T + own.jacobian @ spread @ own.jacobian.T
+            return result
         if errors.kind == "model" and self.fit.least_squares:
             errors = replace(errors, factor=(sample.n - 1) / self.fit.df_resid)
         influence, through = self.influence(quantity)
-        return through @ errors.covariance(sample, influence) @ through.T
+        found: Matrix = through @ errors.covariance(sample, influence) @ through.T
+        return found
 
     @cached_property
     def _refits(self) -> list[F | None]:

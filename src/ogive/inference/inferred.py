@@ -66,7 +66,8 @@ class Inferred:
         J, df = np.where(np.isfinite(jacobian), jacobian, 0.0), self.complete_df
 
         def through(V: Matrix) -> Matrix:
-            return np.where(unsure[:, None] | unsure, np.nan, J @ np.nan_to_num(V) @ J.T)
+            found: Matrix = np.where(unsure[:, None] | unsure, np.nan, J @ np.nan_to_num(V) @ J.T)
+            return found
 
         between = None if self.between is None else through(self.between)
         return replace(

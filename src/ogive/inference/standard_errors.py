@@ -37,7 +37,8 @@ class StandardErrors:
             copies = _copies(sample, cluster, self.copied)
             totals = unit_totals(sample.blocks, influence, lambda b: b.columns.codes[cluster], len(copies))
             totals /= np.sqrt(copies)[:, None]
-            return totals.T @ totals * float(self.factor * copies.sum() / (copies.sum() - 1))
+            found: Matrix = totals.T @ totals * float(self.factor * copies.sum() / (copies.sum() - 1))
+            return found
         squares = sample.blocks.sum(lambda block: influence(block).gram(block.weight**2 / block.copies))
         return squares * (self.factor * sample.n / max(sample.n - 1, 1))
 
@@ -120,9 +121,10 @@ def _resampling(
     def unit(block: Block) -> Codes:
         if cluster:
             return block.columns.codes[cluster]
-        return block.columns.remember(
+        found: Codes = block.columns.remember(
             "position", (), lambda: np.searchsorted(rows, block.frame[ROW].to_numpy())
         )
+        return found
 
     if kind == "jackknife":
         return replicates.jackknife(unit, copies)

@@ -73,7 +73,8 @@ def unit_totals(
 def product(A: Matrix, B: Matrix) -> Matrix:
     """A B, quickly where A is large and nearly all zeros, as it is for the means of many groups."""
     if min(A.shape) < 300 or np.count_nonzero(A) > A.size / 50:
-        return A @ B
+        found: Matrix = A @ B
+        return found
     return np.asarray(sparse.csr_array(A) @ B)
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-type Vector = NDArray[np.floating[Any]]
-type Matrix = NDArray[np.floating[Any]]
+type Vector = NDArray[np.float64]
+type Matrix = NDArray[np.float64]
 type Codes = NDArray[np.integer[Any]]
 type Mask = NDArray[np.bool_]
 

@@ -58,7 +58,10 @@ def _updated(information: Matrix, step: Vector, change: Vector) -> Matrix | None
     seen = information @ step
     if min(step @ seen, step @ change) <= 0:
         return None
-    return information - np.outer(seen, seen) / (step @ seen) + np.outer(change, change) / (step @ change)
+    found: Matrix = (
+        information - np.outer(seen, seen) / (step @ seen) + np.outer(change, change) / (step @ change)
+    )
+    return found
 
 
 def _search(
@@ -105,7 +108,7 @@ def climb(slope: Slope, at: Vector, guess: Matrix | None = None) -> Summit | Non
             return None
         step = _step(gradient, information, reach)
         gain, short = float(gradient @ step), np.abs(step / reach).max() < 0.01
-        near += gain < _NEAR and short
+        near += bool(gain < _NEAR and short)
         if gain > _GAIN * (100 if exact else 1) and not (gain < _NEAR and near > 5):
             # So small a gain can be lost in the value's rounding, and the gradient is the better guide.
             found = _search(

@@ -19,7 +19,10 @@ def critical_value(level: ArrayLike, df: ArrayLike) -> Vector:
 
 def two_sided_p(statistic: ArrayLike, df: ArrayLike) -> Vector:
     low, df = -np.abs(np.asarray(statistic, float)), np.asarray(df, float)
-    return 2 * np.where(np.isinf(df), special.ndtr(low), special.stdtr(np.where(np.isinf(df), 1, df), low))
+    found: Vector = 2 * np.where(
+        np.isinf(df), special.ndtr(low), special.stdtr(np.where(np.isinf(df), 1, df), low)
+    )
+    return found
 
 
 def chi2_test(statistic: float, df: float) -> dict[str, float]:

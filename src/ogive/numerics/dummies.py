@@ -118,7 +118,8 @@ class Dummies:
             if not len(live := np.flatnonzero(size > enough)):
                 return x
             if self.others <= MOST_DENSE and (step == _PATIENCE or "_root" in vars(self)):
-                return self._root @ (self._root.T @ wanted)
+                found: Matrix = self._root @ (self._root.T @ wanted)
+                return found
             direction[:, live] = towards = scaled[:, live] + direction[:, live] * (size[live] / before[live])
             moved = times(towards)
             length = size[live] / np.einsum("jk,jk->k", towards, moved)

@@ -101,7 +101,8 @@ def approach(gradient: Callable[[Vector], Vector], start: Vector, inverse: Matri
         if not (length := math.sqrt(step @ step)) < min(longest, 3.0 * 0.6**turn):
             break
         if length < 3e-9:  # what is left after it is within the tolerance of `maximise`
-            return at + step
+            found: Vector = at + step
+            return found
         change = slope - (after := gradient(at + step))
         if not 0 < (curvature := step @ change) < 2 * (step @ slope):  # it curves up, or the step lost ground
             break

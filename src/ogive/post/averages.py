@@ -54,7 +54,11 @@ def average(fit: ModelFit, response: Response, rows: Rows, groups: Groups, uncon
         w = block.weight
         if not groups.names:
             parts = [([values @ w], [vectors.total(w)]) for values, vectors in rows(block.columns)]
-            return np.array([w.sum()]), np.array([v for v, _ in parts]), np.array([g for _, g in parts])
+            return (
+                np.array([w.sum()]),
+                np.array([v for v, _ in parts], float),
+                np.array([g for _, g in parts]),
+            )
         at = groups.find(block)
         found = [
             (sum_by(at, values * w, size + 1)[:-1], vectors.totals(at, size + 1, w)[:-1])

@@ -94,10 +94,14 @@ def khb(
         except UnsupportedError:
             return np.full(len(inferred.values) // (3 * len(sets)), np.nan)
         if not ape:
-            return np.vstack([paths.full for paths in one.paths]) @ without.params
+            result: Vector = np.vstack([paths.full for paths in one.paths]) @ without.params
+            return result
         response, groups = without.response(**options), Groups.of(without, ())
         layout = Layout.of(cells, response, groups)
-        return layout.L @ average(without, response, under(response, layout.settings), groups, False).values
+        found: Vector = (
+            layout.L @ average(without, response, under(response, layout.settings), groups, False).values
+        )
+        return found
 
     each = [np.concatenate([naive(one) for one in decompositions(m.fit).values()]) for m in analysis.members]
     parts: dict[str, Table] = {

@@ -59,7 +59,8 @@ def _covariance(member: Single[ModelFit], respond: Callable[[ModelFit], Response
     model_based, p = member.errors.kind == "model", len(member.fit.params)
     if not (first := respond(member.fit).row_by_row(model_based)[0].nuisance) or not first.influence:
         covariance = member.covariance if member.bias is None else member.covariance + member.bias
-        return through @ covariance @ through.T
+        found: Matrix = through @ covariance @ through.T
+        return found
 
     def both(fit: ModelFit) -> Quantity:
         nuisance = respond(fit).row_by_row(model_based)[0].nuisance

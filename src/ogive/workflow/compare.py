@@ -105,7 +105,7 @@ def _design_bic(members: Sequence[Single[ModelFit]]) -> list[float]:
         effects, wald = design_effects(largest, nesting.constraints, nesting.origin)
         with np.errstate(all="ignore"):
             cost = np.log(effects / largest.fit.likelihood_dispersion).sum()
-        found.append(-2 * largest.fit.loglik + member.fit.rank * np.log(n) + wald + cost)
+        found.append(float(-2 * largest.fit.loglik + member.fit.rank * np.log(n) + wald + cost))
     return found
 
 

@@ -66,7 +66,8 @@ class Statistic(Fit):
         def totals(block: Block) -> Matrix:
             vectors = self.vectors(block)
             if vectors.width <= _NARROW:
-                return weights(block) @ vectors.dense().T
+                found: Matrix = weights(block) @ vectors.dense().T
+                return found
             return np.array([vectors.total(weight) for weight in weights(block)])
 
         # Only their params are used, so they need no samples of their own.
@@ -199,7 +200,8 @@ class Ratios(Grouped):
 
     def model_covariance(self) -> Matrix:
         scale = np.diag(self.bread) * np.sqrt(self.counts / np.maximum(self.counts - 1, 1))
-        return self.score_moments()[1] * np.outer(scale, scale)
+        found: Matrix = self.score_moments()[1] * np.outer(scale, scale)
+        return found
 
     @cached_property
     def _plain_covariance(self) -> Matrix:

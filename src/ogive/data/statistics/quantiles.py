@@ -38,7 +38,8 @@ class Distribution:
             return np.full(q.shape, np.nan)
         # Without the slack, rounding would decide whether ten weights of 0.1 reach one half at the fifth.
         at = np.searchsorted(reached, q * reached[-1] * (1 - 1e-11))
-        return np.where((q >= 0) & (q <= 1 + 1e-11), self.values.take(at, mode="clip"), np.nan)
+        found: Vector = np.where((q >= 0) & (q <= 1 + 1e-11), self.values.take(at, mode="clip"), np.nan)
+        return found
 
 
 def distributions(samples: Sequence[Sample], groups: Groups, name: str) -> list[Distribution]:

@@ -49,7 +49,9 @@ class Conditional:
                     f"A set has {sizes[worst]:,} rows and {self.events[worst]:,.0f} events, too many for the exact "
                     "likelihood. In sets so large, og.logit with C(group) among its terms gives the same estimates."
                 )
-            step = max(_CELLS // (sizes[alike].max() * max(rarer[alike].max(), self.matrix.width)), 1)
+            step = max(
+                _CELLS // (int(sizes[alike].max()) * max(int(rarer[alike].max()), self.matrix.width)), 1
+            )
             for start in range(0, len(alike), step):
                 which = alike[start : start + step]
                 yield which, _Stack(self, which)
@@ -144,4 +146,5 @@ class _Stack:
             sums *= r[j]
             sums[:, 1:] += gained
             before[1:], before[0] = r[j] * before[1:] + q[j] * before[:-1], r[j] * before[0]
-        return half
+        found: Matrix = half
+        return found

@@ -93,10 +93,14 @@ class CoxFit(ConditionalFit):
                 martingale = sets.places(block).event - expected(block)
                 return predictor.coding.matrix(block.columns).transposed_dot(block.weight * martingale)
 
-            return self.sample.blocks.sum(one) @ axes * scale
+            result: Vector = self.sample.blocks.sum(one) @ axes * scale
+            return result
 
         at = axes.T @ self.predictors.metric @ start
-        return axes @ approach(gradient, at, np.linalg.pinv(axes.T @ information @ axes, hermitian=True))
+        found: Vector = axes @ approach(
+            gradient, at, np.linalg.pinv(axes.T @ information @ axes, hermitian=True)
+        )
+        return found
 
     @cached_property
     def scores(self) -> Influence:

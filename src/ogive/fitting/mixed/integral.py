@@ -286,7 +286,8 @@ class Quadrature(Laplace):
 
         def square(scores: Matrix, weight: Vector) -> Matrix:
             scaled = scores * np.sqrt(weight)[:, None]
-            return scaled.T @ scaled
+            found: Matrix = scaled.T @ scaled
+            return found
 
         def mean_scores(level: int, above: int, each: Iterator[Matrix]) -> Matrix:
             """Of the level's groups, given one node of the levels above: (groups, width)."""

@@ -80,7 +80,8 @@ class Products:
 
 def _left(matrix: Matrix, stack: Matrix) -> Matrix:
     """One matrix times each of a stack."""
-    return (matrix @ stack.reshape(len(stack), -1)).reshape(len(matrix), *stack.shape[1:])
+    found: Matrix = (matrix @ stack.reshape(len(stack), -1)).reshape(len(matrix), *stack.shape[1:])
+    return found
 
 
 class _Factored:
@@ -286,7 +287,10 @@ class LinearMixedFit(MixedFit):
         with np.errstate(all="ignore"):
             df = 2 * np.einsum("ij,ij->i", fixed @ self.covariance, fixed) ** 2 / doubt
         # Intervals for the variances themselves are normal, on their unbounded scales.
-        return np.where(fixed.any(axis=1), np.clip(np.nan_to_num(df, nan=np.inf), 1, self.sample.n), np.inf)
+        found: Vector = np.where(
+            fixed.any(axis=1), np.clip(np.nan_to_num(df, nan=np.inf), 1, self.sample.n), np.inf
+        )
+        return found
 
     def row_gradients(self, rows: Grouped) -> RowVectors:
         (given, mode), variance = self.posterior(rows), self.residual_sd**2

@@ -79,10 +79,12 @@ class Effects:
     @property
     def to_user(self) -> Matrix:
         """What turns effects of z into effects of the formula's own columns."""
-        return self.identified.coefficients @ self.identified.axes
+        result: Matrix = self.identified.coefficients @ self.identified.axes
+        return result
 
     def z(self, columns: Columns) -> Matrix:
-        return self.identified.axes.T @ self.coding.matrix(columns).dense()
+        found: Matrix = self.identified.axes.T @ self.coding.matrix(columns).dense()
+        return found
 
     def root(self, params: Vector) -> Matrix:
         """L."""

@@ -170,13 +170,13 @@ class Unidiff(Multiplicative):
                 f"{self.site.name}: {self.layers[0]!r} shows none of the association, so the other layers cannot "
                 f"be measured against it. Put another first with data.order({self.by[0]!r}, [...])."
             )
-        return np.r_[own[: self.size] * first, 0.0, own[self.size + 1 :] / first]  # type: ignore[no-any-return]
+        return np.r_[own[: self.size] * first, 0.0, own[self.size + 1 :] / first]
 
     def conventions(self, own: Vector) -> Matrix:
         return np.eye(1, self.width, self.size)
 
     def strengths(self) -> tuple[float, Matrix]:
-        return 1.0, np.pad(self.Z, ((0, 0), (self.size, 0)))[None]
+        return 1.0, np.pad(self.Z, ((0, 0), (self.size, 0))).astype(np.float64)[None]
 
     def implied(self, vanishing: Mask) -> Mask:
         return (np.arange(self.width) > self.size) & vanishing[: self.size].all()

@@ -131,7 +131,7 @@ class Search:
                     break
                 length /= 2
             else:
-                return replace(point, converged=gain < 1e-8 + noise and reach < 1e-3)
+                return replace(point, converged=bool(gain < 1e-8 + noise and reach < 1e-3))
             point = trial
             if reach < 1e-6 or (gain < 1e-18 * y.sum() and reach < 1e-3):
                 return replace(point, converged=moving is None)

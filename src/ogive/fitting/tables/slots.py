@@ -135,7 +135,8 @@ class _Numbers(Expansion):
         return None
 
     def to_cells(self, coefficients: Vector) -> Vector:
-        return self.numbers @ coefficients
+        found: Vector = self.numbers @ coefficients
+        return found
 
 
 class _NumbersPack(Pack):

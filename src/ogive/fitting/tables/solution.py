@@ -41,7 +41,7 @@ class Solution:
     @cached_property
     def conventions(self) -> Matrix:
         G = self.structure.conventions(self.point.params)
-        return G / np.linalg.norm(G, axis=1, keepdims=True)  # type: ignore[no-any-return]
+        return G / np.linalg.norm(G, axis=1, keepdims=True)
 
     def _pinned(self, matrix: Matrix) -> Matrix:
         """Definite also in the directions that the conventions rule out."""

@@ -105,6 +105,7 @@ def constrained(solve: Solver, L: Matrix) -> Solver:
 
     def within(B: Matrix) -> Matrix:
         step = solve(B)
-        return step - back @ (L @ step)
+        found: Matrix = step - back @ (L @ step)
+        return found
 
     return within

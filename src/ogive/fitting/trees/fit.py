@@ -123,9 +123,9 @@ class TreeFit(ModelFit):
         """Each leaf has a variance of its own."""
         squares = self.sample.blocks.sum(lambda block: self.scores(block).gram(block.weight))
         sizes = np.tile(self.by_leaf(lambda block: [block.copies])[0], len(self.means))
-        root = np.diag(self.bread) * np.sqrt(
-            1 if self.target.classifies else sizes / np.maximum(sizes - 1, 1)
-        )
+        root: Vector = np.diag(self.bread)
+        if not self.target.classifies:
+            root = root * (sizes / (sizes - 1).clip(1)) ** 0.5
         return np.asarray(squares * np.outer(root, root) / self.sample.scale)
 
     def leverage(self, block: Block) -> Vector:

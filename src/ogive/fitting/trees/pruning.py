@@ -91,7 +91,7 @@ def cross_validate(grower: Grower, tree: Tree, weight: Vector, folds: Folds, rul
             # The loss, and so a leaf's cost, grows with the weight of the rows.
             scaled = thresholds(grown) * weight.sum() / (each @ kept)
             trials.append((rows, held[rows], grown, scaled, grown.leaves(grower.features, rows)))
-    rows, copies = (np.concatenate([trial[k] for trial in trials]) for k in (0, 1))
+    rows, copies = np.concatenate([t[0] for t in trials]), np.concatenate([t[1] for t in trials])
 
     def losses(cost: float) -> Vector:
         found = []

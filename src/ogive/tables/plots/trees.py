@@ -26,7 +26,7 @@ def tree(table: Table, rules: Sequence[str], ax: Any = None) -> Any:
         )
     parents = [max((j for j in range(i) if depth[j] < depth[i]), default=-1) for i in range(len(rules))]
     y = np.cumsum(leaf) - 1.0
-    for i in np.flatnonzero(~leaf)[::-1]:
+    for i in np.flatnonzero(~leaf)[::-1].tolist():
         y[i] = np.mean([y[j] for j, parent in enumerate(parents) if parent == i])
     deepest = max(int(depth.max()), 1)
     width, ends = max(style.WIDTH, 1.4 * deepest + 2.4), np.where(leaf, deepest, depth)
