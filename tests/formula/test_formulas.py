@@ -52,6 +52,7 @@ def test_names_may_be_keywords_or_hold_spaces():
         ("score ~ age^2", r"I\(age\^2\)"),
         ("score ~ __import__('os')", "not known"),
         ("score age", "age"),
+        ("C(score > 1) ~ age", "must be the name of a column"),
         ("score ~ age + score", "both sides"),
         ("score ~ " + "(" * 500 + "age" + ")" * 500, "limit"),
         ("score ~ " + "*".join(f"I(age + {k})" for k in range(30)), "limit"),
@@ -62,9 +63,20 @@ def test_a_formula_that_cannot_be_used_says_why(formula, words):
         og.regress(formula, survey())
 
 
+@pytest.mark.parametrize("groups", ["(1 | pus)", "(1 | party) + (1 | pus)", "(1 | stratum:pus)"])
+def test_a_misspelt_grouping_is_named(groups):
+    with pytest.raises(og.DataError, match="pus"):
+        og.regress(f"score ~ age + {groups}", survey())
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_any_text_gives_a_result_or_an_error_of_ours(target):
     counts, faults = fuzz(target, 250, random.Random(1))
     assert not faults
     assert counts["result"] > 5
     assert counts["refusal"] > 5
+
+
+def test_a_column_too_small_to_square_is_not_estimable():
+    table = og.regress("score ~ lspline(stratum, knots=[1e-300])", survey()).coef().frame
+    assert table["estimate"].is_null().to_list() == [False, True, False]

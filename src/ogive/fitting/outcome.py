@@ -46,7 +46,7 @@ def offending(sample: Sample, number: Number, wrong: Callable[[Vector], Mask]) -
 
 
 def is_factor(node: Node, data: Described) -> bool:
-    return node.calls("C") or (node.kind == "name" and data.variable(node.value).is_category())
+    return (node.calls("C") or node.kind == "name") and bool(atom_needs(node, data).factors)
 
 
 def amount_needs(node: Node, data: Described) -> Needs:

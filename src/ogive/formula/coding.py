@@ -184,7 +184,7 @@ class _Slab:
         mean = stacked[:, 0] @ stacked[:, 1:]
         centred = stacked[:, 1:] - np.outer(stacked[:, 0], mean)
         spread = np.maximum(np.linalg.norm(centred, axis=0), 1e-6 * np.abs(mean))
-        spread[spread == 0] = 1
+        spread[spread < 1e-100] = 1  # as good as constant: its coefficient's variance would overflow
         _, found, kept = gram_schmidt_in_order(centred, COLLINEAR * spread)
         R = np.diag(spread)
         R[kept] = found

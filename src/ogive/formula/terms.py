@@ -13,8 +13,8 @@ _NONE = (Node("number", 0.0),)
 
 def atom_name(node: Node) -> str:
     """As a coefficient's name shows it: a factor by its column, a transform as written."""
-    if node.calls("C") and node.args:
-        node = node.args[0]
+    if node.calls("C") and (inner := node.bind("x", "ref")["x"]).kind in ("name", "text"):
+        return str(inner.value)
     return str(node.value) if node.kind == "name" else node.text
 
 

@@ -42,6 +42,7 @@ def fit_mixed(
             "absorb= cannot go with random effects, whose likelihood needs every other effect as a parameter. "
             "Write C(group) in the formula, or make that group random too."
         )
+    request.data.variables(needs.names)  # refuses a grouping that is no column
     levels, crossed = _arranged(request, needs, [*request.formula.random, *spread])
     outer = levels if crossed else levels[:1]  # those that lie within no other
     sample = _sample(request, needs, outer, where)
