@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class Inferred:
         total = np.diag(self.vcov)
         return np.divide(np.diag(self.between), total, out=np.zeros(len(total)), where=total > 0)
 
-    @property
+    @cached_property
     def df(self) -> Vector:
         """For each value; after imputation Rubin's, or Barnard and Rubin's (1999) after a t model."""
         complete = np.broadcast_to(self.complete_df(np.eye(len(self.values))), self.values.shape)

@@ -75,8 +75,9 @@ class Pack:
         slots = np.full((slot.max(initial=0) + 1, cells), expansion.width)
         slots[slot, cell] = column
         width = expansion.width + 1
-        index = groups * width + slots[:, self.codes]
-        table = sum_by(index.ravel(), np.tile(self.scaled(v), len(slots)), size * width)
+        table, starts, scaled = np.zeros(size * width), groups * width, np.asarray(self.scaled(v), float)
+        for own in slots:
+            np.add.at(table, starts + own.take(self.codes), scaled)
         return table.reshape(size, width)[:, :-1]
 
 

@@ -4,17 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 lazy from scipy import sparse
 lazy from scipy.linalg import lapack
 
 from ogive.fitting.mixed.grouping import Grouping
-from ogive.numerics.arrays import Matrix, sum_by
+from ogive.numerics.arrays import Codes, Matrix, sum_by
 from ogive.numerics.stacks import cholesky, identity, invert_lower, log_diagonal, times, transposed
 
 MOST_CROSSED = 8_000  # effects in the dense part: half a gigabyte for each copy of its matrix
 _CHUNK = 250_000
+_MOST_PAIRS = 10_000_000
 
 
 class Precision(ABC):
@@ -88,6 +90,36 @@ def _blocks(first: Matrix, cross: Matrix, last: Matrix) -> Matrix:
     return np.concatenate([np.hstack([first, transposed(cross)]), np.hstack([cross, last])])
 
 
+class _Pattern:
+    """Where the effects of each cell stand in a crossed precision, which its values never change."""
+
+    def __init__(self, grouping: Grouping) -> None:
+        self.index = grouping.groups[-1]
+        others = [
+            (group, copies)
+            for group, copies, span in zip(grouping.groups[:-1], grouping.copies, grouping.spans)
+            for _ in range(span.start, span.stop)
+        ]
+        starts = np.cumsum([0, *(group.size for group, _ in others)])
+        self.size, self.copies = int(starts[-1]), np.concatenate([copies for _, copies in others])
+        self.places = np.array([group.codes + start for (group, _), start in zip(others, starts)])
+        self.partners = np.bincount(self.index.codes).take(self.index.codes)  # the cells in each one's group
+        pairs = int(self.partners.sum()) * len(others) ** 2
+        self.by_pairs = pairs < min(_MOST_PAIRS, self.places.size * self.size / 20)
+
+    @cached_property
+    def pairs(self) -> tuple[Codes, Codes, Codes]:
+        """For the pairs of cells in a group of the last level: where each cell's run of them starts, the other
+        cell, and the entries (r, s, pairs) of the dense part that they join."""
+        starts = np.cumsum(self.partners) - self.partners
+        own = np.repeat(np.arange(len(starts)), self.partners)
+        other = np.arange(len(own)) + (self.index.leaders() - starts).take(own)
+        return starts, other, self.places[:, None, own] * self.size + self.places[:, other]
+
+
+_PATTERNS: WeakKeyDictionary[Grouping, _Pattern] = WeakKeyDictionary()
+
+
 class Crossed(Precision):
     """The last level is eliminated by its block diagonal, and what is left is factorised densely."""
 
@@ -96,14 +128,9 @@ class Crossed(Precision):
         q, rest = own.stop - own.start, slice(own.start)
         root = cholesky(index.total(cells[own, own]) + identity(q))
         self.half = invert_lower(root)
-        others = [
-            (group, copies)
-            for group, copies, span in zip(grouping.groups[:-1], grouping.copies, grouping.spans)
-            for _ in range(span.start, span.stop)
-        ]
-        starts = np.cumsum([0, *(group.size for group, _ in others)])
+        self.pattern = _PATTERNS.get(grouping) or _PATTERNS.setdefault(grouping, _Pattern(grouping))
         # Where each cell's other effects stand in the dense part, and where its own stand in the border.
-        self.places, size = np.array([g.codes + s for (g, _), s in zip(others, starts)]), int(starts[-1])
+        self.places, size = self.pattern.places, self.pattern.size
         self.rows = index.codes * q + np.arange(q)[:, None, None]
         self.links = times(index.spread(self.half), cells[own, rest])
         where = tuple(np.broadcast_to(at, self.links.shape).ravel() for at in (self.rows, self.places))
@@ -117,7 +144,7 @@ class Crossed(Precision):
         dense -= square if isinstance(square, np.ndarray) else square.toarray()
         dense[np.diag_indices(size)] += 1
         self.root, failed = lapack.dpotrf(dense.T, lower=True, overwrite_a=True)
-        pivots = np.log(np.diag(self.root)) @ np.concatenate([copies for _, copies in others])
+        pivots = np.log(np.diag(self.root)) @ self.pattern.copies
         self.log_determinant = np.nan if failed else 2 * (pivots + log_diagonal(root) @ grouping.copies[-1])
 
     def solve(self, right: Sequence[Matrix]) -> list[Matrix]:
@@ -130,17 +157,25 @@ class Crossed(Precision):
         solved = [part.reshape(len(r), -1, m).transpose(0, 2, 1) for part, r in zip(parts, right)]
         return [*solved, times(transposed(self.half), last)]
 
-    @cached_property
-    def covariance(self) -> Matrix:
-        inverse = lapack.dpotri(self.root, lower=True)[0]
-        inverse = np.ascontiguousarray(inverse + np.tril(inverse, -1).T)
+    def _linked(self, inverse: Matrix) -> Matrix:
+        """The border times the inverse is large, and only the entries that cells link are wanted."""
+        if self.pattern.by_pairs:
+            starts, other, entries = self.pattern.pairs
+            products = np.einsum("rsp,qsp->qrp", inverse.take(entries), self.links.take(other, axis=-1))
+            return np.add.reduceat(products, starts, axis=-1)
         index, q = self.grouping.groups[-1], len(self.half)
-        # The border times the inverse is large, and only the entries that cells link are wanted.
         linked, step = np.empty(self.links.shape), max(_CHUNK // (q * len(inverse)), 1)
         edges = np.r_[index.first[::step], len(index.codes)]
         for group, start, stop in zip(range(0, index.size, step), edges, edges[1:]):
             part = self.border[group * q : min(group + step, index.size) * q] @ inverse
             linked[..., start:stop] = part[self.rows[..., start:stop] - group * q, self.places[:, start:stop]]
+        return linked
+
+    @cached_property
+    def covariance(self) -> Matrix:
+        inverse = lapack.dpotri(self.root, lower=True)[0]
+        inverse = np.ascontiguousarray(inverse + np.tril(inverse, -1).T)
+        index, q, linked = self.grouping.groups[-1], len(self.half), self._linked(inverse)
         back = transposed(self.half)
         own = times(back, times(identity(q) + index.total(times(linked, transposed(self.links))), self.half))
         first = inverse[self.places[:, None], self.places]

@@ -7,6 +7,7 @@ import numpy as np
 from ogive.numerics.arrays import Codes, Mask, Matrix
 
 type Solver = Callable[[Matrix], Matrix]  # the inverse information times a vector, or several
+_FLATTEST = 1e-4
 _INVERTED = 48  # parameters: up to here a triangle is inverted whole
 
 
@@ -28,8 +29,7 @@ def solver(expected: Matrix, observed: Matrix, free: Mask, layers: Codes) -> Sol
         spread, axes = np.linalg.eigh((own - explained) * scale * scale[:, None])
         axes = scale[:, None] * axes[:, spread > 1e-12] / np.sqrt(spread[spread > 1e-12])
         if observed is not expected:
-            curvature, turn = np.linalg.eigh(axes.T @ (observed[rest][:, rest] - explained) @ axes)
-            axes = axes @ turn / np.sqrt(np.maximum(np.abs(curvature), 1e-4))
+            axes = axes @ _uphill_root(axes.T @ (observed[rest][:, rest] - explained) @ axes)
 
     def solve(B: Matrix) -> Matrix:
         half, found = down(B[first]), np.zeros(B.shape)
@@ -38,6 +38,16 @@ def solver(expected: Matrix, observed: Matrix, free: Mask, layers: Codes) -> Sol
         return found
 
     return solve
+
+
+def _uphill_root(A: Matrix) -> Matrix:
+    """R with R R' the inverse of A, once its curvatures are made positive and not too small."""
+    try:
+        np.linalg.cholesky(A - _FLATTEST * np.eye(len(A)))
+    except np.linalg.LinAlgError:
+        curvature, turn = np.linalg.eigh(A)
+        return np.asarray(turn / np.abs(curvature).clip(_FLATTEST) ** 0.5)
+    return np.linalg.inv(np.linalg.cholesky(A)).T
 
 
 def _halves(A: Matrix, layers: Codes) -> tuple[Solver, Solver]:
@@ -51,26 +61,33 @@ def halves(A: Matrix, layers: Codes) -> tuple[Solver, Solver]:
     """Products with an R^-1 for which R R' = A, and with its transpose. A is zero between different layers."""
     if layers.max(initial=-1) < 0:
         return _triangles(A)
-    blocks = [np.flatnonzero(layers == layer) for layer in np.unique(layers[layers >= 0])]
-    border, apart = np.flatnonzero(layers < 0), [_triangles(A[np.ix_(at, at)]) for at in blocks]
+    border, inside = np.flatnonzero(layers < 0), np.argsort(layers, kind="stable")[np.sum(layers < 0) :]
+    sizes = np.unique_counts(layers[inside]).counts
+    # The layers' blocks are stacked, and the smaller ones are filled out with an identity.
+    real = np.arange(sizes.max()) < sizes[:, None]
+    at = np.zeros(real.shape, np.intp)
+    at[real] = inside
+    stack = np.where(real[:, :, None] & real[:, None], A[at[:, :, None], at[:, None]], np.eye(sizes.max()))
+    inverses = np.linalg.inv(np.linalg.cholesky(stack)) * real[:, None]
 
-    def each(B: Matrix, which: int) -> Matrix:
-        found = np.zeros(B.shape)
-        for at, own in zip(blocks, apart):
-            found[at] = own[which](B[at])
+    def each(B: Matrix, transposed: bool) -> Matrix:
+        found, parts = np.zeros(B.shape), B[at].reshape(*at.shape, B[0].size)
+        found[inside] = ((inverses.mT if transposed else inverses) @ parts)[real].reshape(
+            len(inside), *B.shape[1:]
+        )
         return found
 
-    link = each(A[:, border], 0)
+    link = each(A[:, border], False)
     last = _triangles(A[np.ix_(border, border)] - link.T @ link)
 
     def down(B: Matrix) -> Matrix:
-        found = each(B, 0)
+        found = each(B, False)
         found[border] = last[0](B[border] - link.T @ found)
         return found
 
     def up(B: Matrix) -> Matrix:
         shared = last[1](B[border])
-        found = each(B - link @ shared, 1)
+        found = each(B - link @ shared, True)
         found[border] = shared
         return found
 

@@ -19,7 +19,7 @@ from ogive.formula.terms import Formula, term_name
 from ogive.numerics.arrays import Codes, Mask, Matrix, Vector, sum_by
 from ogive.numerics.linalg import block_diagonal, cholesky_in_order
 
-_WORTH_LAYERS = 300  # parameters
+_WORTH_LAYERS = 100  # parameters
 
 
 @dataclass(frozen=True, eq=False)
