@@ -162,7 +162,8 @@ class Crossed(Precision):
         if self.pattern.by_pairs:
             starts, other, entries = self.pattern.pairs
             products = np.einsum("rsp,qsp->qrp", inverse.take(entries), self.links.take(other, axis=-1))
-            return np.add.reduceat(products, starts, axis=-1)
+            totals: Matrix = np.add.reduceat(products, starts, axis=-1)
+            return totals
         index, q = self.grouping.groups[-1], len(self.half)
         linked, step = np.empty(self.links.shape), max(_CHUNK // (q * len(inverse)), 1)
         edges = np.r_[index.first[::step], len(index.codes)]
