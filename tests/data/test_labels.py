@@ -185,3 +185,8 @@ def test_a_band_holds_its_lower_break_and_not_its_upper():
 def test_a_mistake_is_named_with_a_way_out(mistake, message):
     with pytest.raises(og.DataError, match=message):
         mistake(people())
+
+
+def test_the_first_rows_show_labels_in_place_of_codes():
+    data = og.Data({"sex": [2, None, 1], "age": [30, 41, 52]}).label("sex", values={1: "Male", 2: "Female"})
+    assert data.head(2).frame.rows() == [("Female", 30), (None, 41)]

@@ -13,6 +13,7 @@ from ogive.data import (
     joining,
     labelling,
     person_period,
+    preview,
     recoding,
     reshaping,
     selecting,
@@ -74,6 +75,7 @@ class Data(Describing):
     derived_summaries = summaries.derived_summaries
     codebook = inventory.codebook
     describe = inventory.describe
+    head = preview.head
     write = writing.write
 
     @property

@@ -103,7 +103,12 @@ class _Parser:
             elif source[position] in "`'\"":
                 self.fail(position, "this quote is never closed")
             else:
-                self.fail(position, f"{source[position]!r} has no meaning here. Put odd names in backticks")
+                way = (
+                    "Write an interaction as a*b or a:b"
+                    if source[position] == "#"
+                    else "Put odd names in backticks"
+                )
+                self.fail(position, f"{source[position]!r} has no meaning here. {way}")
         self.tokens.append(_Token("end", "", position, position))
 
     def fail(self, position: int, cause: str) -> NoReturn:
@@ -124,7 +129,9 @@ class _Parser:
             if token.kind == "end":
                 self.fail(token.start, f"a closing {closer} is missing")
             hint = (
-                "" if token.kind == "sign" else ". Join terms with +, and put names with spaces in backticks"
+                ""
+                if token.kind == "sign"
+                else ". Join terms with +, as in y ~ a + b, and put names with spaces in backticks"
             )
             self.fail(token.start, f"{token.value!r} was not expected{hint}")
 

@@ -1,5 +1,6 @@
 """The model that users hold: a fit, and every tool."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -116,6 +117,10 @@ class Model:
     def plot(self, **options: Any) -> Any:
         """Draw a tree, or the smooths if there are any, or else the coefficients. `ax=` draws on your own axes."""
         return (self.smooths() if self.analysis.fit.smooths else self._printed()).plot(**options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the table that printing it shows. See `Table.save`."""
+        self._printed().save(path)
 
     def __repr__(self) -> str:
         return repr(self._printed())

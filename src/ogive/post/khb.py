@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ogive.errors import DataError, UnsupportedError
+from ogive.errors import DataError, UnsupportedError, listed
 from ogive.fitting.model_fit import ModelFit
 from ogive.formula.needs import Needs
 from ogive.inference.estimates import Estimates, numbers
@@ -58,6 +58,13 @@ def khb(
             'khb() takes a key variable and its mediators: m.khb("class", mediators=["education"]).'
         )
     every = list(dict.fromkeys(name for each in sets.values() for name in each))
+    if absent := [
+        name for name in every if name in fit.sample.data.rows.schema and name not in fit.variables
+    ]:
+        raise DataError(
+            f"khb starts from the full model, which lacks {listed(absent)}. Add the mediators first: "
+            f"m.update({'+ ' + ' + '.join(absent)!r}).khb(...)."
+        )
     for name in (*keys, *every):
         check_covariate(fit, name, Needs(fit.covariates.numbers, fit.covariates.factors))
     cells, labels = effect_cells(fit, keys) if ape else ([], term_labels(model))

@@ -42,6 +42,7 @@ class Filled:
 @dataclass(frozen=True, eq=False)
 class Account:
     filled: Sequence[Filled]
+    complete: Sequence[str]  # columns that were named, but have no gaps to fill
     used: Mapping[str, str]  # the title of every column in the equations
     left_out: Mapping[str, str]  # and why
     design: Sequence[str]
@@ -54,6 +55,7 @@ class Account:
         for each in self.filled:
             rest = f"; {each.unasked:,} never asked stay missing" * bool(each.unasked)
             lines.append(f"{each.item.name}: {each.count:,} ({each.share}) by {each.method}{rest}")
+        lines += [f"{name}: nothing to impute among those who were asked" for name in self.complete]
         lines.append(f"Columns in the equations: {listed(self.used, 30)}")
         if self.left_out:
             lines.append(

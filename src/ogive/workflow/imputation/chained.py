@@ -98,7 +98,8 @@ def impute(
     equations = {equation.item.name: equation.item for equation in every[0].equations}
     filled = [Filled(equations[n], *zip(*(each[n] for each in drawn))) for n in targets if n in equations]
     used = {name: item.variable.title for name, item in every[0].items.items()}
-    return Imputed(sets, Account(filled, used, left_out, design, m, turns))
+    complete = [name for name in targets if name not in equations]
+    return Imputed(sets, Account(filled, complete, used, left_out, design, m, turns))
 
 
 def _check_whole(option: str, value: object, low: int, high: int) -> None:
