@@ -25,7 +25,7 @@ def make(n, seed=7):
         random.random(n) < 0.3 + codes["year"] / 40, moved, random.integers(0, 7, n)
     )
     columns = {
-        **{name: pl.Series(code).cast(pl.String).str.zfill(3) + name[0] for name, code in codes.items()},
+        **{name: pl.Series(code).cast(pl.String).str.zfill(3) + "k" for name, code in codes.items()},
         **{f"z{j}": column for j, column in enumerate(z)},
         **groups,
         "age": age,

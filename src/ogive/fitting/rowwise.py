@@ -127,9 +127,8 @@ class RowwiseFit(LikelihoodFit):
         hessian = self.family.loglik(self.y(block), Jet.variables(self.eta(block))).hessian
         for (j, k), curvature in hessian.items():
             a, b = self.predictors.matrix(columns, j), self.predictors.matrix(columns, k)
-            inverse = self.bread[self.predictors[k].span, self.predictors[j].span]
-            forms = [np.einsum("jn,jn->n", inverse @ a.dense(rows), b.dense(rows)) for rows in a.chunks()]
-            total -= (1 if j == k else 2) * curvature * np.concatenate(forms or [np.zeros(0)])
+            inverse = self.bread[self.predictors[j].span, self.predictors[k].span]
+            total -= (1 if j == k else 2) * curvature * a.forms(b, inverse)
         return total * block.weight / block.copies
 
     def hat(self) -> Callable[[Block], Vector]:

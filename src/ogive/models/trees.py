@@ -12,7 +12,7 @@ def tree(
     formula: str,
     data: Any,
     *,
-    min_leaf: int = 10,
+    min_leaf: int | None = None,
     max_depth: int = 10,
     folds: int = 10,
     prune: str = "simplest",
@@ -26,7 +26,7 @@ def tree(
     Args:
         formula: The outcome and the variables that may be split on: `"voted ~ educ + region + age"`.
         data: Data, whose design is used if it has one, or a frame.
-        min_leaf: The fewest respondents in a leaf.
+        min_leaf: The fewest respondents in a leaf. By default 10, or a thousandth of a larger sample.
         max_depth: The most splits on the way to a leaf.
         folds: Of the cross-validation.
         prune: `"simplest"` keeps the smallest tree that is within two standard errors of the best,
@@ -35,7 +35,8 @@ def tree(
         **options: See `Options`. `seed` deals the folds.
     """
     check_choice("prune", prune, ("simplest", "min", "none"))
-    limits = {"min_leaf": (min_leaf, 1, 10**9), "max_depth": (max_depth, 1, 30), "folds": (folds, 2, 100)}
+    limits = {"max_depth": (max_depth, 1, 30), "folds": (folds, 2, 100)}
+    limits |= {} if min_leaf is None else {"min_leaf": (min_leaf, 1, 10**9)}
     for name, (value, least, most) in limits.items():
         if not isinstance(value, int) or not least <= value <= most:
             raise DataError(f"{name}={value!r} must be a whole number from {least} to {most:,}.")

@@ -3,9 +3,10 @@
 Products over the rows use np.dot, which lets other threads run. The @ operator does not when its result is small.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -42,6 +43,14 @@ class Expansion:
     def to_columns(self, table: Matrix) -> Matrix:
         """Turn totals by cell, on the last axis, into totals by column."""
         return table @ self.matrix if self.own_cells is None else table[..., self.own_cells]
+
+    def by_cell(self, table: Matrix) -> Matrix:
+        """From a row for each column to a row for each cell: the total over the columns that are 1 there."""
+        if self.own_cells is None:
+            return np.asarray(np.dot(self.matrix, table))
+        found = np.zeros((self.cells, table.shape[1]))
+        found[self.own_cells] = table
+        return found
 
     def to_cells(self, coefficients: Vector) -> Vector:
         return sum_by(self.cell, coefficients[self.column], self.cells)
@@ -190,6 +199,30 @@ class CodedMatrix:
                 total[self.constant, theirs.columns] += theirs.transposed_dot(w)
         return total
 
+    def forms(self, other: CodedMatrix, V: Matrix) -> Vector:
+        """x'Vz for each row's x and z."""
+        cells = [max((pack.expansion.cells for pack in matrix.packs), default=0) for matrix in (self, other)]
+        if cells[0] * cells[1] > self.n * self.width or not self.n:  # the tables would outweigh the rows
+            parts = (np.einsum("jn,jn->n", V.T @ self.dense(at), other.dense(at)) for at in self.chunks())
+            return np.concatenate([np.zeros(0), *parts])
+        total = np.zeros(self.n)
+        for (ours, left), (theirs, right) in product(self._factored(), other._factored()):
+            table = V[ours][:, theirs]
+            if isinstance(left, Pack):
+                table = left.expansion.by_cell(table)
+            if isinstance(right, Pack):
+                table = right.expansion.by_cell(table.T).T
+            total += _joined(left, table, right)
+        return total
+
+    def _factored(self) -> Iterator[tuple[Codes, Pack | Matrix]]:
+        """Its numbers with any constant, and then each pack, with their columns."""
+        if self.constant is not None:
+            yield np.r_[self.number_columns, self.constant], np.r_[self.numbers, np.ones((1, self.n))]
+        elif len(self.numbers):
+            yield self.number_columns, self.numbers
+        yield from ((pack.columns, pack) for pack in self.packs)
+
     def dense(self, rows: slice | Codes = slice(None)) -> Matrix:
         """Some rows of X written out, as (width, rows)."""
         numbers = self.numbers[:, rows]
@@ -212,3 +245,14 @@ class CodedMatrix:
 
 def _cross(a: Pack, b: Pack, w: Vector) -> Matrix:
     return a.expansion.to_columns(b.totals(a.scaled(w), a.codes, a.expansion.cells).T).T
+
+
+def _joined(left: Pack | Matrix, table: Matrix, right: Pack | Matrix) -> Vector:
+    """For each row, left' table right, where a pack picks its cell's row or column."""
+    if not isinstance(left, Pack):
+        if isinstance(right, Pack):
+            return _joined(right, table.T, left)
+        return np.asarray(np.einsum("jn,jn->n", np.dot(table.T, left), right))
+    if isinstance(right, Pack):
+        return left.scaled(right.scaled(table.take(left.codes * table.shape[1] + right.codes)))
+    return left.scaled(np.einsum("nj,jn->n", table.take(left.codes, axis=0), right))

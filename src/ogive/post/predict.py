@@ -22,6 +22,7 @@ from ogive.post.analysed import Analysed, notes_of
 from ogive.sources.source import ROW
 from ogive.tables.labels import Labels
 from ogive.tables.table import Table
+from ogive.variables.distinct import Factorised
 from ogive.variables.levels import Levels, plain
 from ogive.variables.variable import Variable
 
@@ -34,11 +35,10 @@ class WithData(Analysed, Protocol):
 def _in_model_codes(column: pl.Series, variable: Variable, levels: Levels, own: bool) -> pl.Series:
     """New data may name a category by its label, or give that label another code."""
     column, codes = plain(column), levels.values.to_list()
-    present = column.drop_nulls().unique().to_list()
+    present = [value for value in Factorised.of(column).values.to_list() if value is not None]
     if own:  # a category that the estimation sample lacks has no prediction
-        return column.replace_strict(
-            [v for v in present if v in codes], [v for v in present if v in codes], default=None
-        )
+        known = list(set(present).intersection(codes))
+        return column if len(known) == len(present) else column.replace_strict(known, known, default=None)
     relabelled = variable.value_labels and variable.value_labels != levels.variable.value_labels
     names = [variable.category_name(v) if relabelled and levels.variable.value_labels else v for v in present]
     found = [codes[levels.find(name)] for name in names]

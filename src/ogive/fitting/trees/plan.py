@@ -29,7 +29,7 @@ MOST_PARAMETERS = 5_000
 
 @dataclass(frozen=True)
 class Settings:
-    min_leaf: int
+    min_leaf: int | None
     max_depth: int
     folds: int
     prune: str
@@ -102,7 +102,7 @@ def _grow(request: Request, sample: Sample, target: Target, settings: Settings) 
         features,
         y if classes else y - y @ weight / weight.sum(),
         classes,
-        settings.min_leaf,
+        settings.min_leaf or max(10, int(sample.n) // 1000),
         settings.max_depth,
     )
     units, strata, whole = _units(sample, cluster, unit)
