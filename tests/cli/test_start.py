@@ -5,7 +5,7 @@ from pathlib import Path
 
 import ogive as og
 
-HEAVY = {"matplotlib", "docx", "xlsxwriter", "dask", "distributed", "pandas", "scipy.stats", "scipy.optimize"}
+HEAVY = {"matplotlib", "docx", "xlsxwriter", "dask", "distributed", "pandas", "scipy"}
 
 
 def test_importing_ogive_loads_no_plotting_word_or_dask_code():
@@ -18,3 +18,10 @@ def test_importing_ogive_loads_no_plotting_word_or_dask_code():
     ).stdout.split()
     assert "ogive.tables" in loaded
     assert not HEAVY & set(loaded)
+
+
+def test_a_function_that_names_an_unused_lazy_import_can_be_sent_to_a_worker():
+    script = "import cloudpickle as c, ogive.sources.cluster; from ogive.inference.scales import SCALES; "
+    script += "print(c.loads(c.dumps(SCALES['logit'])).back(0.0))"
+    env = {**os.environ, "PYTHONPATH": str(Path(og.__file__).parents[1])}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True) == "0.5\n"

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from ogive.families.family import Family, Prediction, Wording
 from ogive.families.intervals import normal_between, normal_both_below

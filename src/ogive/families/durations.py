@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
-from scipy.special import digamma, exprel, gammaln, polygamma
+lazy from scipy.special import digamma, exprel, gammaln, polygamma
 
 from ogive.errors import UnsupportedError
 from ogive.families.family import Family, Prediction, Wording

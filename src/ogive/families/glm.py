@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import bdtr, gammainc, gammaincc, gammaln, log_ndtr, ndtr, xlogy
+lazy from scipy.special import bdtr, gammainc, gammaincc, gammaln, log_ndtr, ndtr, xlogy
 
 from ogive.errors import check_choice
 from ogive.families.family import Family, Prediction, Wording

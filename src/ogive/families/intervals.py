@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from ogive.numerics.jet import LOG_ROOT_2PI, Value
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from ogive.numerics.jet import Jet
 
@@ -37,13 +37,15 @@ LINKS = {
         Link("log", np.log, Jet.exp, lambda eta: eta, Jet.log1mexp),
         Link(
             "logit",
-            special.logit,
+            lambda p: np.log(p) - np.log1p(-p),
             Jet.expit,
             lambda eta: -(-eta).softplus(),
             lambda eta: -eta.softplus(),
             np.pi**2 / 3,
         ),
-        Link("probit", special.ndtri, Jet.ndtr, Jet.log_ndtr, lambda eta: (-eta).log_ndtr(), 1.0),
+        Link(
+            "probit", lambda p: special.ndtri(p), Jet.ndtr, Jet.log_ndtr, lambda eta: (-eta).log_ndtr(), 1.0
+        ),
         Link(
             "cloglog",
             lambda p: np.log(-np.log1p(-p)),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from ogive.families.family import Family, Prediction, Wording
 from ogive.families.glm import Binomial, GeneralisedLinear

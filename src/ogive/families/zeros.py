@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from ogive.families.family import Family, Prediction
 from ogive.families.glm import Binomial

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtr
+lazy from scipy.special import ndtr
 
 from ogive.errors import ConvergenceError, check_choice, listed
 from ogive.families.family import Wording

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from ogive.errors import UnsupportedError
 from ogive.numerics.arrays import Matrix, Vector, sum_by

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 
 class Scale(NamedTuple):
@@ -16,6 +16,6 @@ class Scale(NamedTuple):
 SCALES = {
     "identity": Scale(lambda x: x, np.ones_like, lambda x: x),
     "log": Scale(np.log, np.reciprocal, np.exp),
-    "logit": Scale(special.logit, lambda p: 1 / (p * (1 - p)), special.expit),
+    "logit": Scale(lambda p: special.logit(p), lambda p: 1 / (p * (1 - p)), lambda x: special.expit(x)),
     "atanh": Scale(np.arctanh, lambda r: 1 / (1 - r * r), np.tanh),
 }

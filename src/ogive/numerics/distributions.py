@@ -1,11 +1,19 @@
 """Tail areas and critical values. Infinite degrees of freedom give the normal and the chi-squared."""
 
+import math
+from statistics import NormalDist
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
+lazy from scipy import special
 
 from ogive.errors import DataError
 from ogive.numerics.arrays import Vector
+
+
+def _few_and_normal(values: Vector, df: Vector) -> bool:
+    """Then the standard library serves. Importing SciPy would take a third of a short command's time."""
+    return values.size < 5_000 and bool(np.isinf(df).all())
 
 
 def critical_value(level: ArrayLike, df: ArrayLike) -> Vector:
@@ -14,11 +22,15 @@ def critical_value(level: ArrayLike, df: ArrayLike) -> Vector:
     if not np.all((level > 0) & (level < 1)):
         raise DataError(f"level={level} must lie between 0 and 1, such as 0.95.")
     tail = (1 - level) / 2
+    if _few_and_normal(tail, df):
+        return np.asarray(np.vectorize(NormalDist().inv_cdf, [float])(tail) * -np.ones(df.shape))
     return -np.where(np.isinf(df), special.ndtri(tail), special.stdtrit(np.where(np.isinf(df), 1, df), tail))
 
 
 def two_sided_p(statistic: ArrayLike, df: ArrayLike) -> Vector:
     low, df = -np.abs(np.asarray(statistic, float)), np.asarray(df, float)
+    if _few_and_normal(low, df):
+        return np.asarray(np.vectorize(math.erfc, [float])(-low / math.sqrt(2)) * np.ones(df.shape))
     found: Vector = 2 * np.where(
         np.isinf(df), special.ndtr(low), special.stdtr(np.where(np.isinf(df), 1, df), low)
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 type Value = Any  # a float or an array of any shape
 LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)

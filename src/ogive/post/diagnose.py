@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import special
+lazy from scipy import special
 
 from ogive.errors import UnsupportedError
 from ogive.numerics.arrays import Matrix, Vector, sum_by

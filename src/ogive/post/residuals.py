@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import special
+lazy from scipy import special
 
 from ogive.errors import DataError, UnsupportedError, listed
 from ogive.fitting.model_fit import ModelFit

@@ -1,7 +1,10 @@
 """Blocks that live in Dask's partitions. Functions travel to them, and only their results come back."""
 
+import copyreg
+import operator
 import pickle
 import sys
+import types
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -16,6 +19,9 @@ from ogive.errors import DataError
 from ogive.sources.parts import footprint, spread
 from ogive.sources.progress import track
 from ogive.sources.source import Source, add
+
+# A function travels with the globals that it names, which may be lazy imports that have not been used yet.
+copyreg.pickle(types.LazyImportType, lambda name: (operator.getitem, ([name.resolve()], 0)))
 
 _AT_ONCE = 16  # partitions whose results are fetched together
 

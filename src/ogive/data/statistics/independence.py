@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from ogive.data.statistics.fits import Shares
 from ogive.data.statistics.groups import Described

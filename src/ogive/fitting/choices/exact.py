@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+lazy from scipy.special import expit
 
 from ogive.errors import UnsupportedError
 from ogive.fitting.choices.sets import Sets

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import xlogy
+lazy from scipy.special import xlogy
 
 from ogive.fitting.durations.spells import EVENT
 from ogive.fitting.outcome import Outcome

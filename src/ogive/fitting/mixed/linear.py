@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr
+lazy from scipy.special import ndtr
 
 from ogive.errors import DataError
 from ogive.fitting.mixed.fit import MixedFit

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import gammaln, kl_div, xlogy
+lazy from scipy.special import gammaln, kl_div, xlogy
 
 from ogive.errors import DataError, UnsupportedError, check_choice
 from ogive.families.family import Wording
