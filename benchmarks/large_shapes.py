@@ -1,4 +1,4 @@
-"""Large panels and tables, each at two sizes, to show how time and memory grow.
+"""Large tables, and large panels at two sizes to show how time and memory grow.
 
 usage: python benchmarks/large_shapes.py [--rscript PATH]
 
@@ -22,7 +22,7 @@ import ogive as og
 X = "x + z + educ"
 UNIDIFF = "layer*origin + layer*destination + unidiff(origin, destination, layer)"
 RC = "origin + destination + rc(origin, destination, dims=2)"
-GNM = "vcov(gnm(n ~ {}, family = poisson, data = df, verbose = FALSE, {}))"
+GNM = "library(gnm); job <- function() vcov(gnm(n ~ {}, family = poisson, data = df, verbose = FALSE, {}))"
 
 
 def people(n, groups):
@@ -56,15 +56,9 @@ def jobs():
         nations = people(30 * n, 30)
         yield f"30 countries of {n:,}, linear", nations, ("regress", f"y ~ {X} + (1 + x | group)", {}), None
         yield f"30 countries of {n:,}, logit", nations, ("logit", f"yes ~ {X} + (1 | group)", {}), None
-    call = GNM.format("destination + instances(Mult(origin, destination), 2)", "eliminate = origin")
-    yield (
-        "RC(2), 11 x 11",
-        table(1),
-        ("loglinear", RC, {"freq": "n"}),
-        f"library(gnm); job <- function() {call}",
-    )
-    call = GNM.format("layer*destination + Mult(Exp(layer), origin:destination)", "eliminate = layer:origin")
-    peer = f"library(gnm); job <- function() {call}"
+    peer = GNM.format("destination + instances(Mult(origin, destination), 2)", "eliminate = origin")
+    yield "RC(2), 11 x 11", table(1), ("loglinear", RC, {"freq": "n"}), peer
+    peer = GNM.format("layer*destination + Mult(Exp(layer), origin:destination)", "eliminate = layer:origin")
     yield "UNIDIFF, 11 x 11 x 30 x 2", table(60), ("loglinear", UNIDIFF, {"freq": "n"}), peer
 
 

@@ -202,7 +202,7 @@ class CodedMatrix:
     def forms(self, other: CodedMatrix, V: Matrix) -> Vector:
         """x'Vz for each row's x and z."""
         cells = [max((pack.expansion.cells for pack in matrix.packs), default=0) for matrix in (self, other)]
-        if cells[0] * cells[1] > self.n * self.width or not self.n:  # the tables would outweigh the rows
+        if cells[0] * cells[1] >= min(self.n * self.width, MAX_PAIR_CELLS):  # tables would outweigh the rows
             parts = (np.einsum("jn,jn->n", V.T @ self.dense(at), other.dense(at)) for at in self.chunks())
             return np.concatenate([np.zeros(0), *parts])
         total = np.zeros(self.n)

@@ -89,9 +89,10 @@ class RowVectors:
 
     def quadratic(self, V: Matrix) -> Vector:
         """u_i' V u_i for each row."""
-        total = np.zeros(self.pieces[0].matrix.n)
-        for i, a in enumerate(self.pieces):
-            total += a.by * a.by * a.matrix.forms(a.matrix, V[a.span, a.span])
-            for b in self.pieces[:i]:
-                total += a.by * b.by * a.matrix.forms(b.matrix, V[a.span, b.span] + V[b.span, a.span].T)
-        return total
+        first, *others = self.pieces
+        if not others:
+            return first.by**2 * first.matrix.forms(first.matrix, V[first.span, first.span])
+        # Several pieces would each meet every other, which costs more than writing the vectors out.
+        n, step = first.matrix.n, max(500_000 // max(self.width, 1), 16)
+        chunks = (self.dense(slice(start, start + step)) for start in range(0, max(n, 1), step))
+        return np.concatenate([np.einsum("jn,jn->n", V @ u, u) for u in chunks])

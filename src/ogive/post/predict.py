@@ -22,8 +22,8 @@ from ogive.post.analysed import Analysed, notes_of
 from ogive.sources.source import ROW
 from ogive.tables.labels import Labels
 from ogive.tables.table import Table
-from ogive.variables.distinct import Factorised
 from ogive.variables.levels import Levels, plain
+from ogive.variables.lookup import distinct
 from ogive.variables.variable import Variable
 
 
@@ -35,7 +35,7 @@ class WithData(Analysed, Protocol):
 def _in_model_codes(column: pl.Series, variable: Variable, levels: Levels, own: bool) -> pl.Series:
     """New data may name a category by its label, or give that label another code."""
     column, codes = plain(column), levels.values.to_list()
-    present = [value for value in Factorised.of(column).values.to_list() if value is not None]
+    present = distinct(column.to_frame()).to_series().drop_nulls().to_list()
     if own:  # a category that the estimation sample lacks has no prediction
         known = list(set(present).intersection(codes))
         return column if len(known) == len(present) else column.replace_strict(known, known, default=None)
@@ -97,8 +97,10 @@ def _moments(
         )
         for k, (values, vectors) in enumerate(response.rows(columns) if len(at) else ()):
             unknown = np.isnan(values)
-            for direction in () if null_space is None else (through @ null_space).T:
-                unknown |= vectors.dot(direction) ** 2 > 1e-12 * vectors.quadratic(np.eye(len(V)))
+            if null_space is not None and null_space.size:
+                floor = 1e-12 * vectors.quadratic(np.eye(len(V)))
+                for direction in (through @ null_space).T:
+                    unknown |= vectors.dot(direction) ** 2 > floor
             moments[:, at, k] = np.where(unknown, np.nan, [values, vectors.quadratic(V) + left_out(columns)])
         return frame[ROW], moments
 
