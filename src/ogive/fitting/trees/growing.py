@@ -5,6 +5,8 @@ The loss is squared error. On the indicators of an outcome's categories that is 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,10 @@ from ogive.numerics.arrays import Codes, Mask, Matrix, Vector, sum_by
 
 MOST_BANDS = 1_024
 _MOST_SEARCHED = 10  # categories whose every division is tried, where no one order holds the best
-_MOST_CELLS = 1_000_000
+_MOST_CELLS = 1_000_000  # in the tables of the nodes that are split together
+
+# The rows' classes or weighted outcomes, their weights, and their copies if those are not the weights.
+type _Values = tuple[Vector | Codes, Vector, Vector | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,26 +49,30 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Nodes are numbered level by level, so a parent comes before its children, which are adjacent."""
+    """A parent is numbered before its children, which are adjacent."""
 
     parents: Codes  # -1 at the root
     means: Matrix  # (outcomes, nodes)
     gains: Vector  # the fall in the loss at each node's split
     splits: dict[int, Split]
     first_child: Codes  # 0 at a leaf
-    depths: Codes
+    ends: Codes  # each row's leaf, whether or not it had any weight
 
-    def leaves(self, features: Sequence[Feature], rows: Codes) -> Codes:
-        """The node at which each of these rows ends."""
-        ends, pending = np.zeros(len(rows), np.intp), [(0, np.arange(len(rows)))]
-        while pending:
-            node, at = pending.pop()
-            if (split := self.splits.get(node)) is None or not len(at):
-                ends[at] = node
-                continue
-            left, child = split.left[features[split.feature].codes[rows[at]]], int(self.first_child[node])
-            pending += [(child, at[left]), (child + 1, at[~left])]
-        return ends
+
+@dataclass(frozen=True, eq=False)
+class _Front:
+    """Nodes of one depth that are large enough to split, and their rows."""
+
+    depth: int
+    nodes: Codes
+    rows: Codes
+    place: Codes  # of each row's node among them
+    tables: list[Matrix]  # for each feature, the totals (2 + outcomes, nodes, codes)
+
+    def part(self, start: int, stop: int) -> _Front:
+        at = np.flatnonzero((self.place >= start) & (self.place < stop))
+        tables = [table[:, start:stop] for table in self.tables]
+        return _Front(self.depth, self.nodes[start:stop], self.rows[at], self.place[at] - start, tables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,79 +84,112 @@ class Grower:
     max_depth: int
 
     def grow(self, weight: Vector, copies: Vector) -> Tree:
-        rows: Codes = np.flatnonzero(weight > 0)
-        place: Codes = np.zeros(len(rows), np.intp)  # each row's node, within the level
-        count = 1
-        parents, depths, means, gains = [-1], [0], [], []
-        splits: dict[int, Split] = {}
-        for depth in range(self.max_depth + 1):
-            first, values = len(parents) - count, (self.y[rows], weight[rows], copies[rows])
-            totals = self._totals(place, count, *values)
-            means.append(totals[2:] / totals[1])
-            best, found = np.zeros(count), dict[int, Split]()
-            for j, feature in enumerate(self.features) if depth < self.max_depth else ():
-                self._improve(j, feature.codes[rows], place, totals, values, best, found)
-            gains.append(best)
-            if not found:
-                break
-            children = np.full(count, -1)
-            children[nodes := sorted(found)] = 2 * np.arange(len(found))
-            splits |= {first + node: found[node] for node in nodes}
-            parents += [first + node for node in nodes for _ in range(2)]
-            depths += [depth + 1] * (count := 2 * len(nodes))
-            rows, place = self._descend(rows, place, children, found)
-        first_child = np.zeros(len(parents), np.intp)
-        first_child[parents[1::2]] = np.arange(1, len(parents), 2)
-        return Tree(
-            np.array(parents), np.hstack(means), np.concatenate(gains), splits, first_child, np.array(depths)
+        rows, ends = np.arange(len(weight)), np.zeros(len(weight), np.intp)
+        values = (
+            self.y if self.classes else self.y * weight,
+            weight,
+            None if (weight == copies).all() else copies,
         )
+        root = self._totals(ends, 1, *values)
+        totals, parents, gains, splits = [root], [-1], dict[int, float](), dict[int, Split]()
+        pending = [_Front(0, ends[:1].copy(), rows, ends.copy(), self._tables(rows, ends, 1, values))]
+        noise = 1e-24 * (weight.sum() if self.classes else weight @ self.y**2) + 1e-300
+        cells = len(root) * (sum(feature.size for feature in self.features) + 2**_MOST_SEARCHED)
+        while pending and self.features:
+            front = pending.pop()
+            if (count := len(front.nodes)) > max(_MOST_CELLS // cells, 1):
+                pending += [front.part(0, count // 2), front.part(count // 2, count)]
+                continue
+            gain, found, sides = self._splits(front, noise)
+            if not len(at := np.flatnonzero(gain)):
+                continue
+            nodes, first = front.nodes[at].tolist(), len(parents)
+            splits |= zip(nodes, (found[k] for k in at.tolist()))
+            gains |= zip(nodes, gain[at].tolist())
+            parents += [node for node in nodes for _ in range(2)]
+            totals.append(sides[:, at].reshape(len(root), -1))
+            rows, child = self._descend(front, at, found)
+            ends[rows] = first + child
+            sizes = totals[-1][0]
+            if front.depth + 1 < self.max_depth and sizes.max() >= 2 * self.min_leaf:
+                tables = [table[:, at] for table in front.tables]
+                children = _Front(front.depth + 1, first + np.arange(len(sizes)), rows, child, tables)
+                pending.append(self._opened(children, sizes, values))
+        first_child, every = np.zeros(len(parents), np.intp), np.hstack(totals)
+        first_child[parents[1::2]] = np.arange(1, len(parents), 2)
+        falls = np.array([gains.get(node, 0.0) for node in range(len(parents))])
+        return Tree(np.array(parents), every[2:] / every[1], falls, splits, first_child, ends)
 
-    def _descend(
-        self, rows: Codes, place: Codes, children: Codes, found: dict[int, Split]
-    ) -> tuple[Codes, Codes]:
-        going = children[place] >= 0
-        rows, place = rows[going], place[going]
-        used, below = np.zeros(len(children), np.intp), children[place]
-        used[list(found)] = [split.feature for split in found.values()]
-        for j in {split.feature for split in found.values()}:
-            right = np.zeros((len(children), self.features[j].size), bool)
-            for node in np.flatnonzero((used == j) & (children >= 0)).tolist():
-                right[node] = ~found[node].left
-            at = np.flatnonzero((used == j)[place])
-            below[at] += right[place[at], self.features[j].codes[rows[at]]]
-        return rows, below
+    @cached_property
+    def _codes(self) -> Codes:
+        """(features, rows)"""
+        return np.array([feature.codes for feature in self.features])
 
-    def _totals(self, cells: Codes, size: int, y: Vector | Codes, weight: Vector, copies: Vector) -> Matrix:
+    def _descend(self, front: _Front, at: Codes, found: dict[int, Split]) -> tuple[Codes, Codes]:
+        """The rows of the nodes that split, and the place of each among the children."""
+        width, used = max(feature.size for feature in self.features), np.zeros(len(front.nodes), np.intp)
+        children = np.full((len(used), width), -1)
+        for pair, k in enumerate(at.tolist()):
+            used[k], children[k, : len(found[k].left)] = found[k].feature, 2 * pair + 1 - found[k].left
+        codes = self._codes.take((used * len(self.y)).take(front.place) + front.rows)
+        return _placed(front.rows, children.take(front.place * width + codes))
+
+    def _opened(self, children: _Front, sizes: Vector, values: _Values) -> _Front:
+        """Those that may split in turn. `children` comes with its parents' tables.
+
+        Only the smaller of two children is summed. The larger has what is left of the parent.
+        """
+        larger = np.arange(0, len(sizes), 2) + (sizes[1::2] > sizes[::2])
+        larger = larger[pairs := np.flatnonzero(sizes[larger] >= 2 * self.min_leaf)]
+        smaller, place = larger ^ 1, np.full(len(sizes), -1)
+        place[smaller] = np.arange(len(pairs))
+        summed = self._tables(*_placed(children.rows, place.take(children.place)), len(pairs), values)
+        also, tables = np.flatnonzero(sizes[smaller] >= 2 * self.min_leaf), []
+        for whole, part in zip(children.tables, summed):
+            rest = whole[:, pairs] - part
+            rest[1:] *= rest[0] > 0  # counts are exact, and the other totals are not
+            tables.append(np.concatenate([rest, part[:, also]], axis=1))
+        kept, place = np.r_[larger, smaller[also]], np.full(len(sizes), -1)
+        place[kept] = np.arange(len(kept))
+        rows, place = _placed(children.rows, place.take(children.place))
+        return _Front(children.depth, children.nodes[kept], rows, place, tables)
+
+    def _tables(self, rows: Codes, place: Codes, count: int, values: _Values) -> list[Matrix]:
+        own: Any = [each if each is None else each.take(rows) for each in values]
+        return [
+            self._totals(place * each.size + each.codes.take(rows), count * each.size, *own).reshape(
+                -1, count, each.size
+            )
+            for each in self.features
+        ]
+
+    def _totals(self, cells: Codes, size: int, y: Any, weight: Vector, copies: Vector | None) -> Matrix:
         """Each cell's respondents, its weight, and its weighted total of each outcome: (2 + outcomes, size)."""
-        count = sum_by(cells, copies, size)
         if self.classes:
-            sums = sum_by(y * size + cells, weight, self.classes * size).reshape(-1, size)  # type: ignore[arg-type]
-            return np.vstack([count, sums.sum(axis=0), sums])
-        return np.array([count, sum_by(cells, weight, size), sum_by(cells, weight * y, size)])
+            sums = sum_by(y * size + cells, weight, self.classes * size).reshape(-1, size)
+            weights = sums.sum(axis=0)
+        else:
+            sums, weights = sum_by(cells, y, size)[None], sum_by(cells, weight, size)
+        return np.vstack([weights if copies is None else sum_by(cells, copies, size), weights, sums])
 
-    def _improve(
-        self,
-        j: int,
-        codes: Codes,
-        place: Codes,
-        totals: Matrix,
-        values: tuple[Vector | Codes, Vector, Vector],
-        best: Vector,
-        found: dict[int, Split],
-    ) -> None:
-        """Note the nodes at which this feature does better than the earlier ones."""
-        feature = self.features[j]
-        step = max(4 * _MOST_CELLS // (max(feature.size, 2**_MOST_SEARCHED) * len(totals)), 1)
-        floor = 1e-12 * (totals[2:] ** 2).sum(axis=0) / totals[1] + 1e-300  # what rounding could gain
-        for start in range(0, len(best), step):
-            nodes = slice(start, start + step)
-            at = slice(None) if step >= len(best) else (place >= start) & (place < start + step)
-            cells, size = (place[at] - start) * feature.size + codes[at], len(best[nodes]) * feature.size
-            y, weight, copies = (each[at] for each in values)
-            table = self._totals(cells, size, y, weight, copies).reshape(len(totals), -1, feature.size)  # type: ignore[arg-type]
+    def _splits(self, front: _Front, noise: float) -> tuple[Vector, dict[int, Split], Matrix]:
+        """Each node's gain, its split if it has one, and the totals of the sides: (2 + outcomes, nodes, 2)."""
+        count, found = len(front.nodes), dict[int, Split]()
+        best, winner, lefts = np.zeros(count), np.full(count, -1), []
+        totals = front.tables[0].sum(axis=2)
+        floor = 1e-12 * (totals[2:] ** 2).sum(axis=0) / totals[1] + noise  # what rounding could gain
+        for j, (feature, table) in enumerate(zip(self.features, front.tables)):
             gain, left = self._best_division(table, feature)
-            for k in np.flatnonzero(gain > best[nodes] * (1 + 1e-9) + floor[nodes]).tolist():
-                best[start + k], found[start + k] = gain[k], _split(j, feature, table[1, k], left[k])
+            better = gain > best * (1 + 1e-9) + floor
+            best[better], winner[better] = gain[better], j
+            lefts.append(left)
+        sides = np.zeros((*totals.shape, 2))
+        for j in set(winner.tolist()) - {-1}:
+            at = np.flatnonzero(winner == j)
+            table, left = front.tables[j][:, at], lefts[j][at]
+            sides[:, at] = np.einsum("tnc,snc->tns", table, np.array([left, ~left], float))
+            found |= zip(at.tolist(), _rules(j, self.features[j], table, left))
+        return best, found, sides
 
     def _best_division(self, table: Matrix, feature: Feature) -> tuple[Vector, Mask]:
         """For each node, from its totals (2 + outcomes, nodes, codes): the gain, and the codes that go left."""
@@ -177,12 +219,22 @@ class Grower:
         return np.asarray(np.divide(apart, spread, out=np.zeros(apart.shape), where=allowed & (spread > 0)))
 
 
-def _split(j: int, feature: Feature, weights: Vector, left: Mask) -> Split:
-    seen = weights > 0
-    if feature.limits is None:  # a category that the node lacks goes with the majority
-        return Split(j, np.where(seen, left, weights @ left >= weights @ ~left), seen=seen)
-    low, high = feature.limits[1][seen & left].max(), feature.limits[0][seen & ~left].min()
-    return Split(j, feature.limits[1] < (threshold := _between(float(low), float(high))), threshold)
+def _placed(rows: Codes, place: Codes) -> tuple[Codes, Codes]:
+    """Without the rows whose place is -1."""
+    at = np.flatnonzero(place >= 0)
+    return (rows, place) if len(at) == len(rows) else (rows.take(at), place.take(at))
+
+
+def _rules(j: int, feature: Feature, table: Matrix, left: Mask) -> list[Split]:
+    """Some nodes' splits, which also say where the codes that they lack would go."""
+    seen = table[0] > 0
+    if feature.limits is None:  # with the majority
+        most = (table[1] * left).sum(axis=1) >= (table[1] * ~left).sum(axis=1)
+        return [Split(j, own, seen=held) for own, held in zip(np.where(seen, left, most[:, None]), seen)]
+    lowest, highest = feature.limits
+    below = np.where(seen & left, highest, -np.inf).max(axis=1)
+    thresholds = map(_between, below.tolist(), lowest[(seen & ~left).argmax(axis=1)].tolist(), strict=True)
+    return [Split(j, highest < threshold, threshold) for threshold in thresholds]
 
 
 def _between(low: float, high: float) -> float:

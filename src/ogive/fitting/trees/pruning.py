@@ -8,6 +8,7 @@ import numpy as np
 from ogive.fitting.trees.growing import Grower, Tree
 from ogive.numerics.arrays import Codes, Mask, Vector, sum_by
 from ogive.sources.progress import track
+from ogive.sources.threads import in_order
 
 _MOST_CANDIDATES = 60
 SURE = 2.0  # standard errors by which a larger tree must do better
@@ -30,12 +31,11 @@ def thresholds(tree: Tree) -> Vector:
     return cost
 
 
-def stops(tree: Tree, splitting: Mask) -> Codes:
+def _stops(parents: Codes, splitting: Mask) -> Codes:
     """For each node, the leaf of the pruned tree that it lies in (or itself, if it is still split)."""
-    leaf = np.arange(len(tree.parents))
-    for depth in range(1, int(tree.depths.max()) + 1):
-        cut = np.flatnonzero((tree.depths == depth) & ~splitting[tree.parents])
-        leaf[cut] = leaf[tree.parents[cut]]
+    leaf = np.where((parents < 0) | splitting[parents], np.arange(len(parents)), parents)
+    while not np.array_equal(higher := leaf[leaf], leaf):
+        leaf = higher
     return leaf
 
 
@@ -83,27 +83,31 @@ def cross_validate(grower: Grower, tree: Tree, weight: Vector, folds: Folds, rul
     if len(costs) > _MOST_CANDIDATES:  # every small tree, and a spread of the large ones
         half = _MOST_CANDIDATES // 2
         costs = costs[np.unique(np.r_[:half, np.geomspace(half, len(costs) - 1, half).round().astype(int)])]
-    each, trials = weight / folds.copies, []
-    for held in track(folds, "Cross-validating the tree", folds.count):
+    each = weight / folds.copies
+
+    def trial(held: Vector) -> tuple[np.ndarray, ...]:
         rows, kept = np.flatnonzero(held), folds.copies - held
-        if len(rows) and kept.any():
-            grown = grower.grow(each * kept, kept)
-            # The loss, and so a leaf's cost, grows with the weight of the rows.
-            scaled = thresholds(grown) * weight.sum() / (each @ kept)
-            trials.append((rows, held[rows], grown, scaled, grown.leaves(grower.features, rows)))
-    rows, copies = np.concatenate([t[0] for t in trials]), np.concatenate([t[1] for t in trials])
+        grown = grower.grow(each * kept, kept)
+        # The loss, and so a leaf's cost, grows with the weight of the rows.
+        scaled = thresholds(grown) * weight.sum() / (each @ kept)
+        return rows, held[rows], scaled, grown.means.T, grown.ends[rows], grown.parents
+
+    useful = (held for held in folds if held.any() and (held < folds.copies).any())
+    *columns, own_ends, own_parents = zip(
+        *track(in_order(trial, useful), "Cross-validating the tree", folds.count)
+    )
+    # The folds' trees are numbered on, as one forest.
+    rows, copies, scaled, means = map(np.concatenate, columns)
+    firsts, y = np.cumsum([0, *map(len, own_parents)]), grower.y[rows]
+    ends = np.concatenate([first + own for first, own in zip(firsts, own_ends)])
+    parents = np.concatenate([np.r_[-1, first + own[1:]] for first, own in zip(firsts, own_parents)])
+    cells = ends * grower.classes + y if grower.classes else ends
 
     def losses(cost: float) -> Vector:
-        found = []
-        for at, _, grown, scaled, ends in trials:
-            leaf, y = stops(grown, scaled > cost)[ends], grower.y[at]
-            if grower.classes:
-                found.append(
-                    1 - 2 * grown.means[y.astype(np.intp), leaf] + (grown.means**2).sum(axis=0)[leaf]
-                )
-            else:
-                found.append((y - grown.means[0, leaf]) ** 2)
-        return np.concatenate(found)
+        fitted = means[_stops(parents, scaled > cost)]
+        if grower.classes:
+            return np.asarray((1 - 2 * fitted + (fitted**2).sum(axis=1, keepdims=True)).take(cells))
+        return np.asarray((y - fitted.take(cells)) ** 2)
 
     w = each[rows] * copies
     error = np.array([losses(cost) @ w for cost in costs])
