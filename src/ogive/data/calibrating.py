@@ -12,7 +12,6 @@ import polars as pl
 from ogive.data.columns import Names, as_names
 from ogive.errors import DataError, DesignError, check_choice, listed
 from ogive.inference import derived
-from ogive.inference.calibration import Calibration, Cells, Margin
 from ogive.inference.design import Design
 from ogive.inference.replicates import MAX_REPLICATES, Replicates
 from ogive.inference.spread import Spread
@@ -22,6 +21,7 @@ from ogive.sources import journal
 from ogive.variables.levels import Levels, plain
 from ogive.variables.lookup import distinct, merge_distinct
 lazy from ogive.data.dataset import Data
+lazy from ogive.inference.calibration import Calibration, Cells, Margin
 
 Totals = Mapping[Any, float]
 _ROUNDING = 2e-3  # by which margins' published totals may differ

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from ogive.errors import DesignError, listed
-from ogive.inference.calibration import Calibration
 from ogive.inference.replicates import Replicates
 from ogive.inference.spread import Spread
 from ogive.inference.sums import Influence, unit_totals
@@ -17,6 +16,7 @@ from ogive.inference.units import Units
 from ogive.numerics.arrays import Mask, Matrix, Vector
 from ogive.sources.source import Rows, Source
 from ogive.variables.block import Block, Columns
+lazy from ogive.inference.calibration import Calibration
 lazy from ogive.inference.sample import Sample
 
 

@@ -5,14 +5,14 @@ from typing import Any, Unpack
 
 from ogive.errors import DataError
 from ogive.fitting import outcome
-from ogive.fitting.choices.matched import MatchedFit
-from ogive.fitting.choices.nested import NestedFit
-from ogive.fitting.choices.sets import varying_sample
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.predictors import Equation
 from ogive.fitting.request import Options, Request
 from ogive.formula.needs import Needs
 from ogive.models.model import Model, fit_model
+lazy from ogive.fitting.choices.matched import MatchedFit
+lazy from ogive.fitting.choices.nested import NestedFit
+lazy from ogive.fitting.choices.sets import varying_sample
 
 
 def clogit(

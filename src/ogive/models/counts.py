@@ -9,20 +9,20 @@ import numpy as np
 from ogive.errors import DataError, UnsupportedError, listed
 from ogive.families.family import Family
 from ogive.families.glm import Poisson
-from ogive.families.negative_binomial import NegativeBinomial
-from ogive.families.zeros import Hurdle, Inflated, Truncated
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.outcome import Outcome, amount, amount_needs
 from ogive.fitting.predictors import Equation, ancillary
 from ogive.fitting.request import MixedOptions, PanelOptions, Request
 from ogive.fitting.rowwise import Likelihood, RowwiseFit
-from ogive.fitting.searched import SearchedFit
 from ogive.formula.needs import formula_needs
 from ogive.inference.sample import Sample
 from ogive.models.estimators import Plan, fit_plan
 from ogive.models.model import Model, fit_model
 from ogive.numerics.arrays import Matrix
 from ogive.variables.block import Block
+lazy from ogive.families.negative_binomial import NegativeBinomial
+lazy from ogive.families.zeros import Hurdle, Inflated, Truncated
+lazy from ogive.fitting.searched import SearchedFit
 
 _NO_EXCESS = "it has no more zeros than the count part expects. Leave inflate= out, or use hurdle=, which allows fewer."
 ALPHA = replace(

@@ -9,15 +9,15 @@ import numpy as np
 
 from ogive.errors import DataError, FormulaError, listed, suggestion
 from ogive.fitting import outcome
-from ogive.fitting.expression import Expression, data_parts
 from ogive.fitting.model_fit import ModelFit
-from ogive.fitting.nonlinear import NonlinearFit
 from ogive.fitting.request import Options, Request
 from ogive.formula.atoms import learn_number
 from ogive.formula.needs import number_needs, union
 from ogive.formula.syntax import Node, parse
 from ogive.formula.terms import Formula
 from ogive.models.model import Model, fit_model
+lazy from ogive.fitting.expression import Expression, data_parts
+lazy from ogive.fitting.nonlinear import NonlinearFit
 
 MOST_PARAMETERS = 200
 

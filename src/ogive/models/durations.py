@@ -4,10 +4,6 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from ogive.errors import check_choice
-from ogive.families.durations import DISTRIBUTIONS
-from ogive.fitting.durations.cox import CoxFit
-from ogive.fitting.durations.parametric import ParametricFit
-from ogive.fitting.durations.spells import STOP, spell_needs, spells
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.predictors import Equation, ancillary
 from ogive.fitting.request import Options, Request
@@ -15,6 +11,10 @@ from ogive.fitting.rowwise import Likelihood
 from ogive.formula.needs import Needs
 from ogive.models.model import Model, fit_model
 from ogive.post.analysed import names
+lazy from ogive.families.durations import DISTRIBUTIONS
+lazy from ogive.fitting.durations.cox import CoxFit
+lazy from ogive.fitting.durations.parametric import ParametricFit
+lazy from ogive.fitting.durations.spells import STOP, spell_needs, spells
 
 
 def cox(

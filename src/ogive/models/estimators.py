@@ -6,15 +6,15 @@ from functools import cache
 
 import polars as pl
 
-from ogive.fitting.absorbed.plan import fit_absorbed
-from ogive.fitting.mixed.building import fit_mixed
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.request import Request
 from ogive.fitting.rowwise import Likelihood, RowwiseFit
-from ogive.fitting.smooth import SmoothFit
 from ogive.formula.needs import Needs
 from ogive.formula.terms import RandomTerm
 from ogive.inference.sample import Sample
+lazy from ogive.fitting.absorbed.plan import fit_absorbed
+lazy from ogive.fitting.mixed.building import fit_mixed
+lazy from ogive.fitting.smooth import SmoothFit
 
 
 @dataclass(frozen=True)

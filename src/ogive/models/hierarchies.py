@@ -11,8 +11,6 @@ from ogive.data.dataset import as_data
 from ogive.errors import DataError
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.request import Options
-from ogive.fitting.tables.spec import hierarchical
-from ogive.fitting.tables.table_fit import fit_table
 from ogive.inference.analysis import Single
 from ogive.inference.pooling import Pooled
 from ogive.models.tables import table_model
@@ -20,6 +18,8 @@ from ogive.sources.progress import track
 from ogive.sources.threads import single_blas_thread
 from ogive.tables.labels import Labels
 from ogive.tables.table import Table
+lazy from ogive.fitting.tables.spec import hierarchical
+lazy from ogive.fitting.tables.table_fit import fit_table
 
 MAX_VARIABLES = 5  # 6,894 models; six would give 7,785,062
 _STATS = (

@@ -10,8 +10,6 @@ import polars as pl
 from ogive.data.dataset import as_data
 from ogive.data.statistics.groups import Groups, by_clause, check_not_results, titles
 from ogive.errors import DataError, FormulaError, check_choice
-from ogive.fitting.durations.product_limit import LogRank, ProductLimit
-from ogive.fitting.durations.spells import chosen_times, spell_needs, spells, tidied, time_title
 from ogive.fitting.request import Options, Request
 from ogive.formula.needs import Needs
 from ogive.formula.terms import Formula, atom_name, parse_formula
@@ -29,6 +27,8 @@ from ogive.post.analysed import names
 from ogive.sources.threads import single_blas_thread
 from ogive.tables.labels import Labels
 from ogive.tables.table import Table
+lazy from ogive.fitting.durations.product_limit import LogRank, ProductLimit
+lazy from ogive.fitting.durations.spells import chosen_times, spell_needs, spells, tidied, time_title
 
 MAX_GROUPS = 200
 MAX_POINTS = 2_000  # whose errors each need a look at the rows
@@ -131,6 +131,8 @@ def _points(analysis: Analysis[ProductLimit], times: Sequence[float] | None) -> 
         return np.tile(np.sort(tidied(np.array(times, float))), count), np.repeat(
             np.arange(count), len(times)
         )
+    if len(every) == 1:
+        return every[0].time, every[0].stratum
     both = pl.concat([pl.DataFrame({"group": sets.stratum, "time": sets.time}) for sets in every])
     both = both.unique().sort("group", "time")
     return both["time"].to_numpy(), both["group"].to_numpy()

@@ -8,11 +8,8 @@ import numpy as np
 import polars as pl
 
 from ogive.errors import DataError, FormulaError, check_choice
-from ogive.families.censored import Intervals, Selection, Tobit, TruncatedNormal
 from ogive.families.glm import generalised_linear
-from ogive.families.two_part import TwoPart
 from ogive.fitting import partial_outcome as partial
-from ogive.fitting.limited import LatentFit, SelectionFit, TobitFit, TwoPartFit
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.outcome import amount, event, event_needs
 from ogive.fitting.predictors import Equation, ancillary
@@ -26,6 +23,9 @@ from ogive.models.model import Model, fit_model
 from ogive.numerics.arrays import Mask
 from ogive.numerics.jet import Jet
 from ogive.variables.block import Columns
+lazy from ogive.families.censored import Intervals, Selection, Tobit, TruncatedNormal
+lazy from ogive.families.two_part import TwoPart
+lazy from ogive.fitting.limited import LatentFit, SelectionFit, TobitFit, TwoPartFit
 
 SIGMA = replace(
     ancillary("sigma", "Residual SD (sigma)", "log"),

@@ -10,7 +10,6 @@ import polars as pl
 
 from ogive.data.dataset import Data, as_data
 from ogive.errors import DataError, DesignError, UnsupportedError, suggestion
-from ogive.fitting.absorbed.plan import INCONSISTENT
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.request import Options, PanelOptions, Request
 from ogive.formula.terms import Formula, parse_formula
@@ -44,6 +43,7 @@ from ogive.post import (
 from ogive.post.writing import findings, methods
 from ogive.sources.threads import single_blas_thread
 from ogive.tables.table import Table
+lazy from ogive.fitting.absorbed.plan import INCONSISTENT
 
 Estimator = Callable[[Request], ModelFit]
 

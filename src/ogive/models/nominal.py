@@ -6,8 +6,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from ogive.errors import DataError, listed
-from ogive.families.nominal import Dichotomies, Multinomial, Split
-from ogive.fitting.categories import categories, category_needs
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.predictors import Equation
 from ogive.fitting.request import Options, Request
@@ -18,6 +16,8 @@ from ogive.models.model import Model, fit_model
 from ogive.numerics.arrays import Vector
 from ogive.variables.block import Columns
 from ogive.variables.levels import Levels
+lazy from ogive.families.nominal import Dichotomies, Multinomial, Split
+lazy from ogive.fitting.categories import categories, category_needs
 
 MAX_CATEGORIES = 50
 

@@ -9,20 +9,20 @@ import numpy as np
 import polars as pl
 
 from ogive.errors import DataError, FormulaError, SeparationError, listed, suggestion
-from ogive.families.ordered import Ordered
-from ogive.fitting.categories import categories, category_needs, crossed
 from ogive.fitting.model_fit import ModelFit
-from ogive.fitting.ordered import OrderedFit
 from ogive.fitting.predictors import Equation, ancillary
 from ogive.fitting.request import MixedOptions, Request
 from ogive.fitting.rowwise import Likelihood
-from ogive.fitting.scaled import ScaledFit
 from ogive.formula.needs import Needs, atom_needs, formula_needs
 from ogive.formula.terms import Formula, Term, term_name
 from ogive.inference.sample import Sample
 from ogive.models.estimators import Plan, fit_plan
 from ogive.models.model import Model, fit_model
 from ogive.variables.levels import Levels
+lazy from ogive.families.ordered import Ordered
+lazy from ogive.fitting.categories import categories, category_needs, crossed
+lazy from ogive.fitting.ordered import OrderedFit
+lazy from ogive.fitting.scaled import ScaledFit
 
 MAX_CATEGORIES = 101  # a scale from 0 to 100
 

@@ -4,14 +4,14 @@ from typing import Any, Unpack
 
 from ogive.errors import DataError, check_choice
 from ogive.families.glm import generalised_linear
-from ogive.fitting.gee.fit import GeeFit
-from ogive.fitting.gee.working import WORKING
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.request import Options, Request
 from ogive.formula.needs import Needs
 from ogive.inference.grouping import check_groups_nest
 from ogive.models.model import Model, fit_model
 from ogive.models.regression import glm_plan
+lazy from ogive.fitting.gee.fit import GeeFit
+lazy from ogive.fitting.gee.working import WORKING
 
 
 def gee(

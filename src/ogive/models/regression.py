@@ -6,7 +6,6 @@ from typing import Any, Unpack
 from ogive.errors import DataError, DesignError
 from ogive.families.glm import Binomial, Gaussian, GeneralisedLinear, generalised_linear
 from ogive.fitting import outcome
-from ogive.fitting.firth import FirthFit
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.predictors import Equation
 from ogive.fitting.request import MixedOptions, PanelOptions, Request
@@ -14,6 +13,7 @@ from ogive.fitting.rowwise import Likelihood
 from ogive.inference.sample import Sample
 from ogive.models.estimators import Plan, fit_plan
 from ogive.models.model import Model, fit_model
+lazy from ogive.fitting.firth import FirthFit
 
 
 def glm_plan(

@@ -11,16 +11,16 @@ from ogive.families.glm import generalised_linear
 from ogive.fitting.model_fit import ModelFit
 from ogive.fitting.predictors import Equation
 from ogive.fitting.request import Options, Request
-from ogive.fitting.tables import spec as reading
-from ogive.fitting.tables.cells import Cells
-from ogive.fitting.tables.contests import contest_outcome, fit_contests
-from ogive.fitting.tables.diagonal import DiagonalFit
-from ogive.fitting.tables.table_fit import TableFit, fit_table
 from ogive.formula.needs import Needs, number_needs, union
 from ogive.formula.syntax import Node
 from ogive.formula.terms import Formula, atom_name
 from ogive.models.model import Model, fit_model
 from ogive.models.regression import glm_plan
+lazy from ogive.fitting.tables import spec as reading
+lazy from ogive.fitting.tables.cells import Cells
+lazy from ogive.fitting.tables.contests import contest_outcome, fit_contests
+lazy from ogive.fitting.tables.diagonal import DiagonalFit
+lazy from ogive.fitting.tables.table_fit import TableFit, fit_table
 
 
 def loglinear(

@@ -4,8 +4,8 @@ from typing import Any, Unpack
 
 from ogive.errors import DataError, check_choice
 from ogive.fitting.request import Options
-from ogive.fitting.trees.plan import Settings, fit_tree
 from ogive.models.model import Model, fit_model
+lazy from ogive.fitting.trees.plan import Settings, fit_tree
 
 
 def tree(

@@ -23,3 +23,18 @@ def sum_by(codes: Codes, values: Vector | None, size: int) -> Vector:
     totals = np.zeros(size)
     np.add.at(totals, codes, values)  # bincount would first scan the codes for their range
     return totals
+
+
+def ascending[T: np.generic](values: NDArray[T]) -> NDArray[T]:
+    """The distinct values in order. np.unique hashes integers first, which is slower if many differ."""
+    ordered = np.sort(values)
+    return ordered[np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)]]
+
+
+def count_up_to[T: np.generic](ordered: NDArray[T], values: NDArray[T]) -> Codes:
+    """How many of the ordered values are at most each of the others. A long search is quicker done in order."""
+    if len(ordered) < 100:
+        return np.searchsorted(ordered, values, side="right")
+    order, counts = np.argsort(values), np.empty(len(values), np.intp)
+    counts[order] = np.searchsorted(ordered, values.take(order), side="right")
+    return counts

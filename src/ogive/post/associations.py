@@ -10,13 +10,13 @@ import polars as pl
 
 from ogive.errors import UnsupportedError
 from ogive.fitting.model_fit import ModelFit
-from ogive.fitting.tables.multiplicative import Multiplicative
 from ogive.inference.estimates import Estimates
 from ogive.inference.fit import Quantity
 from ogive.numerics.arrays import Matrix, Vector
 from ogive.post.analysed import Analysed, estimates
 from ogive.post.tables import table_of
 from ogive.tables.table import Table
+lazy from ogive.fitting.tables.multiplicative import Multiplicative
 lazy from ogive.tables.plots import counts
 
 _SHOWN = ["estimate", "std_error", "conf_low", "conf_high"]

@@ -7,8 +7,6 @@ import polars as pl
 
 from ogive.data.statistics.groups import Groups, check_not_results, titles
 from ogive.errors import DataError, UnsupportedError, check_choice
-from ogive.fitting.durations.partial import Partial
-from ogive.fitting.durations.product_limit import ProductLimit
 from ogive.fitting.model_fit import ModelFit
 from ogive.inference.analysis import Single
 from ogive.inference.estimates import numbers
@@ -25,6 +23,8 @@ from ogive.tables.labels import Labels, TermLabel
 from ogive.tables.panel import Panel, draw_panels
 from ogive.tables.table import Table
 from ogive.variables.block import Block
+lazy from ogive.fitting.durations.partial import Partial
+lazy from ogive.fitting.durations.product_limit import ProductLimit
 
 _TIMES = {"km": "Kaplan–Meier time", "identity": "time", "log": "log time", "rank": "the rank of time"}
 _BANDS = 8

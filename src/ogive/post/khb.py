@@ -17,9 +17,9 @@ from ogive.numerics.arrays import Vector
 from ogive.post.analysed import Analysed, estimates, names, term_labels
 from ogive.post.averages import Layout, average, under
 from ogive.post.margins import effect_cells
-from ogive.post.mediation import Decomposition
 from ogive.post.settings import Groups, check_covariate, is_dummy
 from ogive.tables.table import Table
+lazy from ogive.post.mediation import Decomposition
 
 
 def khb(

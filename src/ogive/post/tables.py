@@ -10,9 +10,6 @@ import polars as pl
 
 from ogive.errors import DataError, UnsupportedError, listed, suggestion
 from ogive.fitting.model_fit import ModelFit
-from ogive.fitting.tables.cells import Cells
-from ogive.fitting.tables.lack_of_fit import design_effects
-from ogive.fitting.tables.solution import Solution
 from ogive.inference.estimates import numbers
 from ogive.inference.fit import Quantity
 from ogive.numerics.arrays import Codes
@@ -23,6 +20,9 @@ from ogive.sources.progress import track
 from ogive.tables.labels import Labels
 from ogive.tables.style import Style
 from ogive.tables.table import Table
+lazy from ogive.fitting.tables.cells import Cells
+lazy from ogive.fitting.tables.lack_of_fit import design_effects
+lazy from ogive.fitting.tables.solution import Solution
 lazy from ogive.tables.plots import counts
 
 _WITH_COVARIANCE = 1_000  # odds ratios; more are estimated in runs of this length, and keep only their errors

@@ -14,9 +14,10 @@ _SEED_ROWS = 400
 
 def fingerprints(columns: Sequence[pl.Series]) -> NDArray[np.uint64]:
     """64-bit hashes: several times faster than comparing text, and equal by chance once in 10^19 pairs."""
-    total = columns[0].hash().to_numpy()
-    for column in columns[1:]:
-        total = (total ^ (total >> np.uint64(29))) * _MIX + column.hash().to_numpy()
+    # Series.hash would go through the query planner, which takes longer than hashing a small column.
+    total, *others = (column.to_frame().hash_rows().to_numpy() for column in columns)
+    for each in others:
+        total = (total ^ (total >> np.uint64(29))) * _MIX + each
     return total
 
 

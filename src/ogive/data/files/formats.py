@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ogive.data.files import packages
-from ogive.data.files.excel import read_workbook
 from ogive.data.files.metadata import Opened
 from ogive.data.files.options import Options
 from ogive.data.files.parquet import read_parquet
 from ogive.data.files.text import read_text
 from ogive.errors import DataError, listed, suggestion
 from ogive.sources.memory import MemoryRows
+lazy from ogive.data.files.excel import read_workbook
 
 _EXTENSIONS = (*packages.EXTENSIONS, ".csv", ".tsv", ".xlsx", ".parquet")
 # How files of each kind begin. Stata's before version 13, and SPSS's portable ones, have no fixed mark.

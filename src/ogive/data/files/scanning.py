@@ -19,7 +19,6 @@ from ogive.data.files.reading import options_of
 from ogive.data.files.reading_errors import opening
 from ogive.data.files.readings import typed
 from ogive.data.files.scanned import ScannedFile
-from ogive.data.files.scanned_text import scan_texts
 from ogive.data.pooling import check_labels_agree, common_type, exact_cast, pooled_order
 from ogive.errors import DataError, listed
 from ogive.sources import journal
@@ -28,6 +27,7 @@ from ogive.sources.source import Source
 from ogive.sources.stores import wide_type, widen
 from ogive.sources.streams import Cut, Origin, StreamRows, numbered
 from ogive.variables.variable import Variable
+lazy from ogive.data.files.scanned_text import scan_texts
 
 type _Path = str | os.PathLike[str]
 _TEXT = (".csv", ".tsv")

@@ -13,7 +13,6 @@ from ogive.data.files.contents import Contents
 from ogive.data.files.formats import open_file
 from ogive.data.files.metadata import Metadata, Opened, companion_of, differences, digest
 from ogive.data.files.options import Options
-from ogive.data.files.package_writing import write_package
 from ogive.data.files.parquet import write_parquet
 from ogive.data.files.readings import escaped
 from ogive.data.files.text import separator_of
@@ -23,6 +22,7 @@ from ogive.sources.source import HIDDEN
 from ogive.tables.atomic import replacing
 from ogive.variables.levels import plain
 lazy from ogive.data.dataset import Data
+lazy from ogive.data.files.package_writing import write_package
 
 _LABELLED = (".dta", ".sav", ".zsav")  # hold value labels and reasons themselves
 _GRIDS = (".csv", ".tsv", ".xlsx")

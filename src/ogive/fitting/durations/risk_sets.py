@@ -2,8 +2,10 @@
 
 import copy
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from ogive.data.statistics.groups import Groups
 from ogive.fitting.durations.spells import EVENT, START, STOP
 from ogive.fitting.outcome import Outcome
 from ogive.inference.sample import Sample
-from ogive.numerics.arrays import Codes, Mask, Matrix, Vector
+from ogive.numerics.arrays import Codes, Mask, Matrix, Vector, ascending, count_up_to
 from ogive.variables.block import Block
 
 
@@ -35,12 +37,13 @@ class RiskSets:
             rows = slice(None) if every_exit else y[EVENT] > 0
             return y[STOP][rows], strata.find(block)[rows]
 
-        self._times = np.unique(np.concatenate(list(sample.blocks.each(lambda b: np.unique(wanted(b)[0])))))
+        def distinct(values: Callable[[Block], Any]) -> Any:
+            return ascending(np.concatenate(list(sample.blocks.each(lambda b: ascending(values(b))))))
+
+        self._times: Vector = distinct(lambda block: wanted(block)[0])
         self._keys: Codes = np.arange(1, len(self._times) + 1)
         if len(strata) > 1:
-            self._keys = np.unique(
-                np.concatenate(list(sample.blocks.each(lambda b: np.unique(self._key(*wanted(b))))))
-            )
+            self._keys = distinct(lambda block: self._key(*wanted(block)))
         self.stratum, rank = np.divmod(self._keys, len(self._times) + 1)
         self.time: Vector = self._times[rank - 1]
         self.size = len(self.time)
@@ -48,6 +51,8 @@ class RiskSets:
 
     def at(self, times: Vector, strata: Codes) -> RiskSets:
         """With these slots in place of its own. They are in order."""
+        if self._are_own(times, strata):
+            return self
         other = copy.copy(self)
         other.__dict__.pop("_runs", None)
         other._token, other._times = uuid.uuid4(), np.unique(times)
@@ -59,15 +64,20 @@ class RiskSets:
         )
         return other
 
+    def _are_own(self, times: Vector, strata: Codes) -> bool:
+        return np.array_equal(times, self.time) and np.array_equal(strata, self.stratum)
+
     def _key(self, times: Vector, strata: Codes) -> Codes:
-        return strata * np.int64(len(self._times) + 1) + np.searchsorted(self._times, times, side="right")
+        return strata * np.int64(len(self._times) + 1) + count_up_to(self._times, times)
 
     def slot(self, times: Vector, strata: Codes) -> Codes:
         """The stratum's latest slot at or before each time; the number of slots if there is none."""
+        if self._are_own(times, strata):
+            return np.arange(self.size)
         keys = self._key(times, strata)
         if len(self.strata) == 1:
             return np.where(keys > 0, keys - 1, self.size)
-        at = np.searchsorted(self._keys, keys, side="right") - 1
+        at = count_up_to(self._keys, keys) - 1
         return np.where((at >= 0) & (self.stratum[at] == strata), at, self.size)
 
     def places(self, block: Block) -> Places:
