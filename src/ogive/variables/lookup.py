@@ -1,6 +1,7 @@
 """Turning values, or combinations of them, into integer codes."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -45,23 +46,32 @@ class Lookup:
     """Finds rows' positions in a frame of distinct keys."""
 
     def __init__(self, keys: pl.DataFrame) -> None:
-        self._schema, self._direct = keys.schema, None
+        self._keys, self._schema, self._direct = keys, keys.schema, None
         if keys.width == 1 and (close := close_integers(keys.to_series(), 16 * keys.height + 1_000)):
             values, low, high = close
             # The places at either end stand for all that lies outside.
             self._direct, self._before = np.full(high - low + 3, -1, np.int32), low - 1
             self._direct[values - self._before] = np.arange(keys.height)
-        self._known = fingerprints(keys.get_columns())
-        # Few keys get a table so roomy that two rarely share a slot.
-        self._bits = max(min(2 * keys.height.bit_length() + 4, 16), keys.height.bit_length() + 2)
-        self._slots = np.zeros(1 << self._bits, np.intp)
-        self._slots[slots_of(self._known, self._bits)] = np.arange(keys.height)
-        self._order = np.argsort(self._known)
-        self._sorted = self._known[self._order]
+
+    @cached_property
+    def _known(self) -> NDArray[np.uint64]:
+        return fingerprints(self._keys.get_columns())
+
+    @cached_property
+    def _slots(self) -> tuple[int, Codes]:
+        """Few keys get a table so roomy that two rarely share a slot."""
+        digits = self._keys.height.bit_length()
+        slots = np.zeros(1 << (bits := max(min(2 * digits + 4, 16), digits + 2)), np.intp)
+        slots[slots_of(self._known, bits)] = np.arange(self._keys.height)
+        return bits, slots
+
+    @cached_property
+    def _sorted(self) -> tuple[Codes, NDArray[np.uint64]]:
+        return (order := np.argsort(self._known)), self._known[order]
 
     def find(self, frame: pl.DataFrame) -> Codes:
         """Each row's position, or -1 if it is not a key."""
-        if not len(self._known):
+        if not self._keys.height:
             return np.full(frame.height, -1)
         columns = [frame.get_column(name) for name in self._schema]
         if self._direct is not None and (close := close_integers(columns[0], np.inf)):
@@ -72,11 +82,12 @@ class Lookup:
                 for c, dtype in zip(columns, self._schema.values())
             ]
         )
-        codes = self._slots.take(slots_of(wanted, self._bits))
-        missed = np.flatnonzero(self._known.take(codes) != wanted)
-        if len(missed):
-            at = np.minimum(np.searchsorted(self._sorted, wanted[missed]), len(self._sorted) - 1)
-            codes[missed] = np.where(self._sorted[at] == wanted[missed], self._order[at], -1)
+        bits, slots = self._slots
+        codes = slots.take(slots_of(wanted, bits))
+        if len(missed := np.flatnonzero(self._known.take(codes) != wanted)):
+            order, known = self._sorted
+            at = np.minimum(np.searchsorted(known, wanted[missed]), len(known) - 1)
+            codes[missed] = np.where(known[at] == wanted[missed], order[at], -1)
         return codes
 
 

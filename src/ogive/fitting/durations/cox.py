@@ -28,6 +28,7 @@ from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.coded import CodedMatrix
 from ogive.numerics.jet import Jet, compose
 from ogive.numerics.newton import Evaluation, approach
+from ogive.sources.memory import BLOCK_ROWS
 from ogive.variables.block import Block, Columns
 
 MAX_BASELINE_POINTS = 500
@@ -78,7 +79,9 @@ class CoxFit(ConditionalFit):
         return value * scale, gradient * scale, information * scale
 
     def maximised(self, start: Vector, *, lenient: bool = False) -> Self:
-        if self._at_zero and self.sets.size * len(start) > 4 * self.sample.height > 40_000 and self.rank:
+        # Each block has totals of its own for the slots, but where rows are read again a pass costs more still.
+        rows = min(self.sample.height, BLOCK_ROWS) if self.sample.blocks.in_memory else self.sample.height
+        if self._at_zero and self.sets.size * len(start) > 4 * rows > 40_000 and self.rank:
             start = self._approached(start, self._at_zero[2])
         return super().maximised(start, lenient=lenient)
 

@@ -7,6 +7,7 @@ are held either by level, as a list of (q, ..., groups), or by cell, as one (Q, 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import combinations
 
 import numpy as np
 
@@ -136,6 +137,20 @@ class Grouping:
         """Each cell's groups' values."""
         parts = [index.spread(values) for index, values in zip(self.groups, levels)]
         return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+    def squares(self, levels: Sequence[Matrix]) -> Matrix:
+        """Each cell's products of its groups' values (q, m, groups), totalled over the m columns: (Q, Q, cells)."""
+        size, cells = self.spans[-1].stop, len(self.cell_copies)
+        found, step = np.empty((size, size, cells)), max(50_000 // (size * levels[0].shape[1]), 16)
+        for index, span, values in zip(self.groups, self.spans, levels):
+            found[span, span] = index.spread(np.einsum("amg,bmg->abg", values, values))
+        for j, k in combinations(range(len(levels)), 2):
+            a, b = (np.ascontiguousarray(levels[level].transpose(2, 0, 1)) for level in (j, k))
+            for run in (slice(start, start + step) for start in range(0, cells, step)):
+                own = a.take(self.groups[j].codes[run], axis=0), b.take(self.groups[k].codes[run], axis=0)
+                found[self.spans[j], self.spans[k], run] = np.einsum("cam,cbm->abc", *own)
+            found[self.spans[k], self.spans[j]] = found[self.spans[j], self.spans[k]].swapaxes(0, 1)
+        return found
 
     def inner(self, left: Sequence[Matrix], right: Sequence[Matrix]) -> Matrix:
         """The weighted total over all effects of the products of two sets of columns, each (q, m, groups)."""

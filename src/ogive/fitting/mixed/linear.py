@@ -24,7 +24,6 @@ from ogive.numerics.arrays import Matrix, Vector
 from ogive.numerics.coded import CodedMatrix
 from ogive.numerics.linalg import block_diagonal, invert_upper
 from ogive.numerics.row_vectors import RowVectors
-from ogive.numerics.stacks import times
 from ogive.variables.block import Block
 
 
@@ -146,16 +145,12 @@ class _Gaussian(Objective):
             columns = np.c_[columns, np.pad(self.axes @ invert_upper(root.T), ((0, 1), (0, 0)))]
         totals = [columns.T @ each for each in products.ZT]
         effects = factored.precision.solve(factored.standardised(totals))
-        explained = grouping.collect(times(factored.ZZL, grouping.gather(effects)))
-        of_root = -np.einsum(
-            "abc,bdc->ad", factored.ZZL * grouping.cell_copies, factored.precision.covariance
-        )
+        second = factored.precision.covariance + grouping.squares(effects)
+        of_root = -np.einsum("abc,bdc->ad", factored.ZZL * grouping.cell_copies, second)
         score = products.TT @ columns[:, 0]
         for level, span in enumerate(grouping.spans):
             u = effects[level] * grouping.copies[level]
-            of_root[span, span] += (totals[level] - explained[level]).reshape(len(u), -1) @ u.reshape(
-                len(u), -1
-            ).T
+            of_root[span, span] += totals[level].reshape(len(u), -1) @ u.reshape(len(u), -1).T
             for ZT, b in zip(products.ZT[level], factored.root[span, span] @ u[:, 0]):
                 score -= ZT @ b
         squares = float(score @ columns[:, 0])

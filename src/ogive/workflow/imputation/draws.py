@@ -71,11 +71,13 @@ def by_matching(fit: Regression, rng: np.random.Generator, codes: Codes, values:
     heaps = sum_by(codes[donors], None, len(values)) > max(_HEAP * len(donors), 3)
 
     def sample(rows: Codes) -> Codes:
-        first = np.searchsorted((predicted[:-k] + predicted[k:]) / 2, wanted[rows])  # of the k nearest
+        order = np.argsort(wanted[rows])  # searches in order stay within the cache
+        first = np.searchsorted((predicted[:-k] + predicted[k:]) / 2, wanted[rows[order]])  # of the k nearest
         low = np.searchsorted(predicted, predicted[first])
         high = np.searchsorted(predicted, predicted[first + k - 1], "right")
-        at = np.searchsorted(reach, reach[low] + rng.random(len(rows)) * (reach[high] - reach[low])) - 1
-        at = np.clip(at, low, high - 1)
+        drawn = reach[low] + rng.random(len(rows))[order] * (reach[high] - reach[low])
+        at = np.empty(len(rows), np.intp)
+        at[order] = np.clip(np.searchsorted(reach, drawn) - 1, low, high - 1)
         found: Codes = codes[donors[at]]
         gap = wanted[rows] - predicted[at]
         # Where donors are scarce their values would flatten the slope. There the donor lends its residual
