@@ -4,7 +4,7 @@ The loss is squared error. On the indicators of an outcome's categories that is 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -49,9 +49,9 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """A parent is numbered before its children, which are adjacent."""
+    """Or several, whose roots come first. A parent is numbered before its children, which are adjacent."""
 
-    parents: Codes  # -1 at the root
+    parents: Codes  # -1 at a root
     means: Matrix  # (outcomes, nodes)
     gains: Vector  # the fall in the loss at each node's split
     splits: dict[int, Split]
@@ -83,16 +83,20 @@ class Grower:
     min_leaf: int
     max_depth: int
 
-    def grow(self, weight: Vector, copies: Vector) -> Tree:
-        rows, ends = np.arange(len(weight)), np.zeros(len(weight), np.intp)
-        values = (
-            self.y if self.classes else self.y * weight,
-            weight,
-            None if (weight == copies).all() else copies,
-        )
-        root = self._totals(ends, 1, *values)
-        totals, parents, gains, splits = [root], [-1], dict[int, float](), dict[int, Split]()
-        pending = [_Front(0, ends[:1].copy(), rows, ends.copy(), self._tables(rows, ends, 1, values))]
+    def grow(self, weight: Matrix, copies: Matrix) -> Tree:
+        """A tree for each of some ways to weight the rows (trees, rows). Small trees are quicker grown together."""
+        count = len(weight)
+        features = [replace(each, codes=np.tile(each.codes, count)) for each in self.features]
+        stacked = replace(self, features=features, y=np.tile(self.y, count)) if count > 1 else self
+        return stacked._grown(weight.ravel(), copies.ravel(), count)
+
+    def _grown(self, weight: Vector, copies: Vector, roots: int) -> Tree:
+        rows, ends = np.arange(len(weight)), np.arange(roots).repeat(len(weight) // roots)
+        y = self.y if self.classes else self.y * weight
+        values = y, weight, None if (weight == copies).all() else copies
+        root = self._totals(ends, roots, *values)
+        totals, parents, gains, splits = [root], [-1] * roots, dict[int, float](), dict[int, Split]()
+        pending = [_Front(0, np.arange(roots), rows, ends.copy(), self._tables(rows, ends, roots, values))]
         noise = 1e-24 * (weight.sum() if self.classes else weight @ self.y**2) + 1e-300
         cells = len(root) * (sum(feature.size for feature in self.features) + 2**_MOST_SEARCHED)
         while pending and self.features:
@@ -116,7 +120,7 @@ class Grower:
                 children = _Front(front.depth + 1, first + np.arange(len(sizes)), rows, child, tables)
                 pending.append(self._opened(children, sizes, values))
         first_child, every = np.zeros(len(parents), np.intp), np.hstack(totals)
-        first_child[parents[1::2]] = np.arange(1, len(parents), 2)
+        first_child[parents[roots::2]] = np.arange(roots, len(parents), 2)
         falls = np.array([gains.get(node, 0.0) for node in range(len(parents))])
         return Tree(np.array(parents), every[2:] / every[1], falls, splits, first_child, ends)
 

@@ -112,7 +112,7 @@ def _grow(request: Request, sample: Sample, target: Target, settings: Settings) 
     seed = DEFAULT_SEED if (seed := request.options.get("seed")) is None else seed
     journal.note("seed", step="tree", seed=seed)
     folds = Folds(int(min(settings.folds, available)), copies, units, strata, seed)
-    tree = grower.grow(weight, copies)
+    tree = grower.grow(weight[None], copies[None])
     path = cross_validate(grower, tree, weight, folds, settings.prune)
     if path.leaves[path.chosen] * max(classes, 1) > MOST_PARAMETERS:
         raise DataError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import batched
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ogive.sources.progress import track
 from ogive.sources.threads import in_order
 
 _MOST_CANDIDATES = 60
+_MOST_TOGETHER = 50_000  # rows, in all the folds that are grown at once
 SURE = 2.0  # standard errors by which a larger tree must do better
 
 
@@ -26,8 +28,9 @@ def thresholds(tree: Tree) -> Vector:
             mean, more = below.pop()
             gain, count = gain + mean * more, count + more
         cost[node], pooled[node] = gain / count, [*below, (gain / count, count)]
-    for node in sorted(tree.splits)[1:]:
-        cost[node] = min(cost[node], cost[tree.parents[node]])
+    for node in sorted(tree.splits):
+        if (parent := tree.parents[node]) >= 0:
+            cost[node] = min(cost[node], cost[parent])
     return cost
 
 
@@ -85,22 +88,26 @@ def cross_validate(grower: Grower, tree: Tree, weight: Vector, folds: Folds, rul
         costs = costs[np.unique(np.r_[:half, np.geomspace(half, len(costs) - 1, half).round().astype(int)])]
     each = weight / folds.copies
 
-    def trial(held: Vector) -> tuple[np.ndarray, ...]:
-        rows, kept = np.flatnonzero(held), folds.copies - held
+    def trial(batch: tuple[Vector, ...]) -> tuple[np.ndarray, ...]:
+        held = np.array(batch)
+        at, kept = np.flatnonzero(held), folds.copies - held
         grown = grower.grow(each * kept, kept)
         # The loss, and so a leaf's cost, grows with the weight of the rows.
-        scaled = thresholds(grown) * weight.sum() / (each @ kept)
-        return rows, held[rows], scaled, grown.means.T, grown.ends[rows], grown.parents
+        roots = _stops(grown.parents, np.zeros(len(grown.parents), bool))
+        scaled = thresholds(grown) * weight.sum() / (kept @ each)[roots]
+        return at % len(each), held.take(at), scaled, grown.means.T, grown.ends[at], grown.parents
 
     useful = (held for held in folds if held.any() and (held < folds.copies).any())
+    together = max(_MOST_TOGETHER // len(each), 1)
+    trials = in_order(trial, batched(useful, together, strict=False))
     *columns, own_ends, own_parents = zip(
-        *track(in_order(trial, useful), "Cross-validating the tree", folds.count)
+        *track(trials, "Cross-validating the tree", -(-folds.count // together))
     )
     # The folds' trees are numbered on, as one forest.
     rows, copies, scaled, means = map(np.concatenate, columns)
     firsts, y = np.cumsum([0, *map(len, own_parents)]), grower.y[rows]
     ends = np.concatenate([first + own for first, own in zip(firsts, own_ends)])
-    parents = np.concatenate([np.r_[-1, first + own[1:]] for first, own in zip(firsts, own_parents)])
+    parents = np.concatenate([np.where(own < 0, -1, first + own) for first, own in zip(firsts, own_parents)])
     cells = ends * grower.classes + y if grower.classes else ends
 
     def losses(cost: float) -> Vector:
