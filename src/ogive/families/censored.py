@@ -40,6 +40,7 @@ class Intervals(Family):
     """The outcome lies between y[1] and y[2], which are equal where it is known. y[0] is a point between."""
 
     wording = Wording("Interval regression")
+    costly = True
 
     def __init__(self, sigma: float) -> None:
         self.sigma = sigma  # a first guess

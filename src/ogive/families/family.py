@@ -45,6 +45,7 @@ class Family(ABC):
     binary = False
     latent_variance: float | None = None  # of the error in the latent outcome, where that is fixed
     against_separation = ""  # a further way out, as in ", or pass firth=True"
+    costly = False  # its rows take so long that a gradient is hardly quicker than the information
     held_at_first: tuple[int, ...] = ()  # the predictors that wait at each of `starts` until the rest settle
 
     @abstractmethod

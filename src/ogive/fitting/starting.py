@@ -16,7 +16,7 @@ def nearer(fit: RowwiseFit, start: Vector) -> Vector:
     axes, sample = fit.axes, fit.sample
     at: Vector = axes.T @ (fit.predictors.metric @ start)
     inverse = None
-    stepping = fit.plain_likelihood and sample.blocks.in_memory
+    stepping = fit.plain_likelihood and sample.blocks.in_memory and not fit.family.costly
     if sample.height > 60_000 + (3_000 if stepping else 400) * fit.rank:
         at, inverse = _pilot(fit, start)
     if stepping and (inverse := _rough_inverse(fit, start) if inverse is None else inverse) is not None:

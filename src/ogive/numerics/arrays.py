@@ -28,7 +28,9 @@ def sum_by(codes: Codes, values: Vector | None, size: int) -> Vector:
 def ascending[T: np.generic](values: NDArray[T]) -> NDArray[T]:
     """The distinct values in order. np.unique hashes integers first, which is slower if many differ."""
     ordered = np.sort(values)
-    return ordered[np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)]]
+    new = np.ones(len(ordered), bool)
+    new[1:] = ordered[1:] != ordered[:-1]
+    return ordered[new]
 
 
 def count_up_to[T: np.generic](ordered: NDArray[T], values: NDArray[T]) -> Codes:

@@ -87,11 +87,13 @@ class Grower:
         """A tree for each of some ways to weight the rows (trees, rows). Small trees are quicker grown together."""
         count = len(weight)
         features = [replace(each, codes=np.tile(each.codes, count)) for each in self.features]
-        stacked = replace(self, features=features, y=np.tile(self.y, count)) if count > 1 else self
+        y: Any = np.tile(self.y, count)
+        stacked = replace(self, features=features, y=y) if count > 1 else self
         return stacked._grown(weight.ravel(), copies.ravel(), count)
 
     def _grown(self, weight: Vector, copies: Vector, roots: int) -> Tree:
-        rows, ends = np.arange(len(weight)), np.arange(roots).repeat(len(weight) // roots)
+        rows: Codes = np.arange(len(weight))
+        ends = np.arange(roots).repeat(len(weight) // roots)
         y = self.y if self.classes else self.y * weight
         values = y, weight, None if (weight == copies).all() else copies
         root = self._totals(ends, roots, *values)
