@@ -3,7 +3,7 @@
 usage: python benchmarks/speed.py [PATTERN ...] [--rows 1000 100000 1000000] [--rscript PATH] [--python PATH]
 
 Each contender runs in its own process. It loads the data, warms up, and then the best of up to five runs
-counts. A snippet's lines before "---" are not timed. A size is left out if the one before says that it
+counts. A snippet's lines before "---" are not timed. A peer skips a size if the one before says that it
 would take more than --limit seconds. Peak memory is what the job adds to the loaded data (Linux only).
 """
 
@@ -64,6 +64,13 @@ for (rows in job$rows) {
   if (min(runs) * job$growth[[format(rows, scientific = FALSE)]] > job$limit) break
 }
 """
+COMMAND = """
+import sys
+from ogive.cli import main
+status = main()
+sys.stderr.write(open("/proc/self/status").read())
+sys.exit(status)
+"""
 IMPORTS = {
     "ogive": "import ogive as og",
     "statsmodels": "import statsmodels.api as sm, statsmodels.formula.api as smf",
@@ -75,7 +82,8 @@ def measure(contender, snippet, folder, columns, args):
     language, _, package = contender.rpartition(":")
     setup, _, code = snippet.rpartition("---\n")
     words = set(re.findall(r"\w+", snippet))
-    job = {"setup": setup, "code": code, "package": package, "rows": args.rows, "limit": args.limit}
+    limit = args.limit if language else 1_000
+    job = {"setup": setup, "code": code, "package": package, "rows": args.rows, "limit": limit}
     job["imports"] = IMPORTS.get(package, f"import {package}")
     job["columns"] = [name for name in columns if name in words]
     job["growth"] = {a: b / a / 2 for a, b in zip(args.rows, [*args.rows[1:], 0])}
@@ -85,7 +93,7 @@ def measure(contender, snippet, folder, columns, args):
     (folder / "job").write_text(R if language == "r" else PYTHON)
     program = {"r": args.rscript, "py": args.python, "": sys.executable}[language]
     try:
-        done = subprocess.run([program, "job"], cwd=folder, capture_output=True, timeout=3 * args.limit)
+        done = subprocess.run([program, "job"], cwd=folder, capture_output=True, timeout=3 * limit)
     except subprocess.TimeoutExpired as stopped:
         done = stopped
     else:
@@ -96,14 +104,13 @@ def measure(contender, snippet, folder, columns, args):
 
 
 def command_line(arguments, folder, rows):
-    """The best of two whole processes, reading included."""
-    runs = []
-    for _ in range(2):
-        start = time.perf_counter()
-        command = [part.replace("FILE", f"{rows}.parquet") for part in arguments]
-        subprocess.run([sys.executable, "-m", "ogive", *command], cwd=folder, capture_output=True, check=True)
-        runs.append(time.perf_counter() - start)
-    return min(runs)
+    """Seconds and peak megabytes of a whole process, reading included."""
+    command = [part.replace("FILE", f"{rows}.parquet") for part in arguments]
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", COMMAND, *command], cwd=folder, capture_output=True, check=True
+    )
+    return time.perf_counter() - start, int(re.search(rb"VmHWM:\s+(\d+)", done.stderr)[1]) / 1024
 
 
 def row(title, timed, commands, sizes):
@@ -111,7 +118,7 @@ def row(title, timed, commands, sizes):
     ours, cells, worst = timed.pop("ogive"), [], math.inf
     for rows in sizes:
         peers = sorted((each[rows][0], name, each[rows][1]) for name, each in timed.items() if rows in each)
-        cell = f"{ours[rows][0]:.3g} s" if rows in ours else ""
+        cell = f"{ours[rows][0]:.2g} s" if rows in ours else ""
         if peers and rows in ours:
             seconds, name, answer = peers[0]
             ratio = seconds / ours[rows][0]
@@ -119,8 +126,9 @@ def row(title, timed, commands, sizes):
             cell += f", {ratio:.1f}x {name.partition(':')[2]}{' (answers differ)' * differs}"
             worst = min(worst, ratio)
         cells.append(cell)
-    memory = f"{ours[max(ours)][2]:.0f}" if ours else ""
-    return worst, f"| {title} | {' | '.join(cells)} | {memory} | {', '.join(f'{s:.2f}' for s in commands)} |"
+    memory = f"{max(ours[max(ours)][2], 0):.0f}" if ours else ""
+    whole = f"{', '.join(f'{s:.1f}' for s, _ in commands)} s; {commands[-1][1]:.0f} MB" if commands else ""
+    return worst, f"| {title} | {' | '.join(cells)} | {memory} | {whole} |"
 
 
 def main():
@@ -157,7 +165,7 @@ def main():
             commands = [command_line(arguments, folder, rows) for rows in timed["ogive"]] if arguments else []
             lines.append(row(title, timed, commands, args.rows))
             print(lines[-1][1], file=sys.stderr, flush=True)
-    print("| workload |", " | ".join(f"{rows:,} rows" for rows in args.rows), "| peak MB | command line, s |")
+    print("| workload |", " | ".join(f"{rows:,} rows" for rows in args.rows), "| MB | command line |")
     print("| --- |" + " --- |" * (len(args.rows) + 2))
     print("\n".join(line for _, line in sorted(lines)))
 

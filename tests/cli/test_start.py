@@ -6,6 +6,7 @@ from pathlib import Path
 import ogive as og
 
 HEAVY = {"matplotlib", "docx", "xlsxwriter", "dask", "distributed", "pandas", "scipy"}
+HEAVY |= {f"ogive.fitting.{name}" for name in ("mixed", "tables", "trees")}
 
 
 def test_importing_ogive_loads_no_plotting_word_or_dask_code():

@@ -143,3 +143,23 @@ def test_what_a_tree_cannot_use_is_refused():
         og.tree("amount ~ age", data, min_leaf=0)
     with pytest.raises(og.UnsupportedError, match="effects"):
         og.tree("amount ~ age", data).test("age")
+
+
+@pytest.mark.parametrize("outcome", ["amount", "party"])
+def test_a_tree_does_not_depend_on_how_many_nodes_and_folds_are_grown_together(outcome, monkeypatch):
+    def grown():
+        return og.tree(f"{outcome} ~ {RIGHT}", planted(400), weights="wt", folds=3, prune="none")
+
+    together = grown()
+    monkeypatch.setattr("ogive.fitting.trees.growing._MOST_CELLS", 1)
+    monkeypatch.setattr("ogive.fitting.trees.pruning._MOST_TOGETHER", 1)
+    apart = grown()
+    assert_frame_equal(apart.coef().frame, together.coef().frame)
+    assert_frame_equal(apart.pruning().frame, together.pruning().frame)
+
+
+def test_rounding_in_a_parents_totals_does_not_split_a_node_whose_outcome_is_constant():
+    data = planted(600).with_columns(y=(pl.col("age") // 20 - 2).clip(-1, 1) * 0.1)
+    mirrored = data.with_columns(age=99 - pl.col("age"), y=-pl.col("y"))  # so the middle band is at the mean
+    model = og.tree(f"y ~ {RIGHT}", pl.concat([data, mirrored]), weights="wt", prune="none")
+    assert model.stats["n_leaves"] == 3
