@@ -153,6 +153,8 @@ class Binomial(GeneralisedLinear):
 
     def saturated(self, y: Matrix) -> Value:
         share = self.observed(y)
+        if not (share * (1 - share)).any():
+            return 0.0
         return xlogy(y[0], share) + xlogy(trials(y) - y[0], 1 - share)
 
 

@@ -48,10 +48,11 @@ def vif(model: Analysed) -> Table:
 
 def _inflation(fit: ModelFit) -> Vector:
     jacobian, terms = fit.coefficients().jacobian, main_slopes(fit)
+    rows = {term: estimable_rows(fit, [term]) for term in terms}
 
     def one(term: Term) -> float:
-        own = estimable_rows(fit, [term])
-        rest = estimable_rows(fit, [t for t in terms if t.equation == term.equation and t is not term])
+        own = rows[term]
+        rest = [i for t, at in rows.items() if t.equation == term.equation and t is not term for i in at]
         if not own:
             return np.nan
         # The variance of its coefficients, over that when the other terms' are known.

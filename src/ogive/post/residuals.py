@@ -209,8 +209,9 @@ def aligned(model: WithData, values: Callable[[ModelFit], Callable[[Block], Any]
         function, every = values(member.fit), data.rows.load([ROW]).to_series().to_numpy()
         parts = list(member.fit.sample.blocks.each(lambda b, f=function: (b.frame[ROW], np.atleast_2d(f(b)))))  # type: ignore[misc]
         found = np.full((len(parts[0][1]), len(every)), np.nan)
+        unfiltered = every[-1] == len(every) - 1
         for rows, part in parts:
-            found[:, np.searchsorted(every, rows.to_numpy())] = part
+            found[:, rows.to_numpy() if unfiltered else np.searchsorted(every, rows.to_numpy())] = part
         total = total + found
     return np.asarray(total / len(model.analysis.members))
 
