@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 import ogive as og
-from ogive.data.files import packages
+from ogive.data.files import packages, parquet
 
 CLEAN = {"id": [1, 2, 3], "town": ["Aach", "Bühl, Stadt", None], "pay": [1200.5, None, -3.75]}
 
@@ -200,7 +200,7 @@ def wide(tmp_path, monkeypatch):
         passes.extend([] if options.get("metadataonly") else [options["usecols"]])
         return read(path, **options)
 
-    monkeypatch.setattr(packages, "_READ_AT_ONCE", 0)
+    monkeypatch.setattr(packages, "READ_AT_ONCE", 0)
     monkeypatch.setattr(pyreadstat, "read_dta", watched)
     return tmp_path / "wide.dta", passes
 
@@ -293,3 +293,25 @@ def test_a_transport_file_cut_at_the_end_of_a_record_is_refused(tmp_path):
 
     with pytest.raises(og.DataError, match="cut short"):
         og.read(path)
+
+
+def test_a_large_parquet_file_keeps_its_values_and_labels_after_it_is_overwritten(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "READ_AT_ONCE", 0)
+    frame = pl.DataFrame(
+        {"^a.*$": pl.Series([1, 2, 9], dtype=pl.Int8), "vote": [1, 2, 9], "town": list("xyz")}
+    )
+    path = tmp_path / "survey.parquet"
+    labelled = og.Data(frame).label("vote", values={1: "Yes", 2: "No", 9: "Refused"})
+    labelled.set_missing([9], columns=["vote"]).write(path)
+    data = og.read(path)
+    data.select("town").write(path)
+    assert data.frame.rows() == [(1, 1, "x"), (2, 2, "y"), (9, None, "z")]
+    assert data.variable("vote").missing_labels == {"9": "Refused"}
+
+
+def test_damage_within_a_large_parquet_file_names_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "READ_AT_ONCE", 0)
+    pl.DataFrame({"age": range(5_000)}).write_parquet(path := tmp_path / "survey.parquet")
+    path.write_bytes(path.read_bytes()[:4] + bytes(200) + path.read_bytes()[204:])
+    with pytest.raises(og.DataError, match=r"survey\.parquet cannot be read"):
+        og.read(path).mean("age")

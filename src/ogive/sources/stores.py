@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import polars as pl
 
+READ_AT_ONCE = 2_000_000  # cells; a larger file's columns are read when they are first used
 _WHOLE = (pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32)
 
 

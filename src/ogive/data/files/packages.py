@@ -19,10 +19,9 @@ from ogive.data.files.stamp import Stamp
 from ogive.errors import DataError
 from ogive.sources import journal
 from ogive.sources.memory import MemoryRows
-from ogive.sources.stores import Store, widen
+from ogive.sources.stores import READ_AT_ONCE, Store, widen
 from ogive.variables.variable import Variable, as_text
 
-_READ_AT_ONCE = 2_000_000  # cells; a larger file's columns are read when they are first used
 _BATCH = 10_000_000  # cells in one pass, each of which is for a moment a Python object
 
 
@@ -105,7 +104,7 @@ class _FileStore(Store):
         super().__init__(schema, height or 0)
         self._labels = {**self._meta.variable_value_labels, **self._catalogue()}
         # Some formats do not state their number of rows.
-        if not height or height < 0 or height * len(names) <= _READ_AT_ONCE:
+        if not height or height < 0 or height * len(names) <= READ_AT_ONCE:
             self.height = 0
             self._made = {column.name: column for column in self._read(names, None)}
 

@@ -1,6 +1,6 @@
 """Parquet files, with labels in their metadata."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
@@ -12,6 +12,7 @@ from ogive.data.files.metadata import Metadata, Opened, differences
 from ogive.data.files.scanned import ScannedFile
 from ogive.errors import DataError
 from ogive.sources.memory import MemoryRows
+from ogive.sources.stores import READ_AT_ONCE, Store, wide_type, widen
 from ogive.variables.variable import Variable
 lazy from ogive.data.dataset import Data
 
@@ -32,8 +33,8 @@ def _intact(name: str) -> Iterator[None]:
         ) from error
 
 
-def _stored(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+def _stored(file: Path | bytes) -> pl.LazyFrame:
+    return pl.scan_parquet(file, glob=False, hive_partitioning=False)
 
 
 def parquet_metadata(path: Path) -> Metadata:
@@ -50,8 +51,33 @@ def read_parquet(path: Path, columns: Sequence[str] | None = None) -> Opened:
         if columns and set(columns) <= set(names):
             wanted = {*columns, *metadata.sources, *(metadata.reasons.get(name) for name in columns)}
             stored = stored.select(pl.nth([i for i, name in enumerate(names) if name in wanted]))
+        elif (height := _height(stored)) * len(names) > READ_AT_ONCE:
+            return metadata.applied(Opened(MemoryRows.of(_Packed(path, height))))
         frame = stored.collect()
     return metadata.applied(Opened(MemoryRows.of(frame)))
+
+
+def _height(stored: pl.LazyFrame) -> int:
+    return int(stored.select(pl.len()).collect().item())
+
+
+def _columns(stored: pl.LazyFrame, schema: Iterable[str], names: Sequence[str]) -> pl.LazyFrame:
+    """By position, since Polars takes some names for patterns."""
+    at = {name: position for position, name in enumerate(schema)}
+    return stored.select(pl.nth([at[name] for name in names]))
+
+
+class _Packed(Store):
+    """A file's bytes, so that no later change to it matters. Each column is unpacked when it is first used."""
+
+    def __init__(self, path: Path, height: int) -> None:
+        self._name, self._bytes = path.name, path.read_bytes()
+        schema = _stored(self._bytes).collect_schema()
+        super().__init__({name: wide_type(dtype) for name, dtype in schema.items()}, height)
+
+    def make(self, names: Sequence[str]) -> Iterable[pl.Series]:
+        with _intact(self._name):
+            return map(widen, _columns(_stored(self._bytes), self.schema, names).collect())
 
 
 class ScannedParquet(ScannedFile):
@@ -60,12 +86,11 @@ class ScannedParquet(ScannedFile):
         with self.stamp.unchanged(), _intact(name):
             self._stored = _stored(self.stamp.path)
             self.metadata, self.schema = parquet_metadata(path), self._stored.collect_schema()
-            height = self._stored.select(pl.len()).collect().item()
+            height = _height(self._stored)
         self.heights = [min(PART_ROWS, height - start) for start in range(0, max(height, 1), PART_ROWS)]
 
     def read(self, part: int, columns: Sequence[str]) -> list[pl.Series]:
-        at = {name: position for position, name in enumerate(self.schema)}
-        chosen = self._stored.select(pl.nth([at[name] for name in columns]))
+        chosen = _columns(self._stored, self.schema, columns)
         with _intact(self.name):
             frame = chosen.slice(part * PART_ROWS, self.heights[part]).collect()
         return [frame.get_column(name) for name in columns]
