@@ -13,6 +13,7 @@ lazy from scipy.linalg import lapack
 from ogive.fitting.mixed.grouping import Grouping
 from ogive.numerics.arrays import Codes, Matrix, sum_by
 from ogive.numerics.stacks import cholesky, identity, invert_lower, log_diagonal, times, transposed
+from ogive.sources.threads import in_order
 
 MOST_CROSSED = 8_000  # effects in the dense part: half a gigabyte for each copy of its matrix
 _CHUNK = 250_000
@@ -103,18 +104,25 @@ class _Pattern:
         starts = np.cumsum([0, *(group.size for group, _ in others)])
         self.size, self.copies = int(starts[-1]), np.concatenate([copies for _, copies in others])
         self.places = np.array([group.codes + start for (group, _), start in zip(others, starts)])
-        self.partners = np.bincount(self.index.codes).take(self.index.codes)  # the cells in each one's group
-        pairs = int(self.partners.sum()) * len(others) ** 2
-        self.by_pairs = pairs < min(_MOST_PAIRS, self.places.size * self.size / 20)
+        self.counts = np.bincount(self.index.codes)  # of the cells in each group of the last level
+        pairs = (self.counts * len(others)) ** 2
+        self.by_pairs = pairs.max() < _MOST_PAIRS and pairs.sum() < self.places.size * self.size / 20
 
     @cached_property
-    def pairs(self) -> tuple[Codes, Codes, Codes]:
-        """For the pairs of cells in a group of the last level: where each cell's run of them starts, the other
-        cell, and the entries (r, s, pairs) of the dense part that they join."""
-        starts = np.cumsum(self.partners) - self.partners
-        own = np.repeat(np.arange(len(starts)), self.partners)
-        other = np.arange(len(own)) + (self.index.leaders() - starts).take(own)
-        return starts, other, self.places[:, None, own] * self.size + self.places[:, other]
+    def stacks(self) -> list[Codes]:
+        """The cells (groups, count) of a few groups that have equally many."""
+        stacks = []
+        for count in np.unique(self.counts).tolist():
+            cells = self.index.first[self.counts == count, None] + np.arange(count)
+            step = max(_CHUNK // (count * len(self.places)) ** 2, 1)
+            stacks += [cells[start : start + step] for start in range(0, len(cells), step)]
+        return stacks
+
+    def paired(self, cells: Codes, links: Matrix) -> tuple[Codes, Matrix]:
+        """For each group of a stack: the entries of the dense part that its cells join, and their links."""
+        places = self.places[:, cells].transpose(1, 2, 0).reshape(len(cells), -1)
+        own = links[..., cells].transpose(2, 3, 1, 0).reshape(*places.shape, -1)
+        return places[:, :, None] * self.size + places[:, None], own
 
 
 _PATTERNS: WeakKeyDictionary[Grouping, _Pattern] = WeakKeyDictionary()
@@ -159,13 +167,19 @@ class Crossed(Precision):
 
     def _linked(self, inverse: Matrix) -> Matrix:
         """The border times the inverse is large, and only the entries that cells link are wanted."""
+        index, q, linked = self.grouping.groups[-1], len(self.half), np.empty(self.links.shape)
         if self.pattern.by_pairs:
-            starts, other, entries = self.pattern.pairs
-            products = np.einsum("rsp,qsp->qrp", inverse.take(entries), self.links.take(other, axis=-1))
-            totals: Matrix = np.add.reduceat(products, starts, axis=-1)
-            return totals
-        index, q = self.grouping.groups[-1], len(self.half)
-        linked, step = np.empty(self.links.shape), max(_CHUNK // (q * len(inverse)), 1)
+
+            def one(cells: Codes) -> Matrix:
+                entries, own = self.pattern.paired(cells, self.links)
+                return np.reshape(inverse.take(entries, mode="wrap") @ own, (*cells.shape, -1, q)).transpose(
+                    3, 2, 0, 1
+                )
+
+            for cells, part in zip(self.pattern.stacks, in_order(one, self.pattern.stacks)):
+                linked[..., cells] = part
+            return linked
+        step = max(_CHUNK // (q * len(inverse)), 1)
         edges = np.r_[index.first[::step], len(index.codes)]
         for group, start, stop in zip(range(0, index.size, step), edges, edges[1:]):
             part = self.border[group * q : min(group + step, index.size) * q] @ inverse
