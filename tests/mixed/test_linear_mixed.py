@@ -145,3 +145,17 @@ def test_a_caterpillar_plot_ranks_the_groups(classic):
     assert [label.get_text() for label in ax.get_xticklabels()] == table.frame.sort("estimate")[
         "level"
     ].to_list()
+
+
+def test_sparsely_crossed_slopes_are_the_same_by_pairs_of_cells_as_by_the_whole_product(monkeypatch):
+    random = np.random.default_rng(3)
+    pupil, teacher, x = random.integers(0, 200, 600), random.integers(0, 120, 600), random.normal(size=600)
+    shared = sum(
+        (random.normal(size=200)[group] + random.normal(size=200)[group] * x) for group in (pupil, teacher)
+    )
+    data = {"pupil": pupil, "teacher": teacher, "x": x, "y": shared + random.normal(size=600)}
+    formula = "y ~ x + (1 + x | pupil) + (1 + x | teacher)"
+    by_pairs = og.regress(formula, data).variance_components().frame
+    monkeypatch.setattr("ogive.fitting.mixed.precision._MOST_PAIRS", 0)
+    whole = og.regress(formula, data).variance_components().frame
+    assert by_pairs["estimate"].to_list() == pytest.approx(whole["estimate"].to_list(), rel=1e-6)
