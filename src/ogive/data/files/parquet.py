@@ -50,7 +50,7 @@ def read_parquet(path: Path, columns: Sequence[str] | None = None) -> Opened:
         # With an unknown name all are read, so that the error can offer the nearest.
         if columns and set(columns) <= set(names):
             wanted = {*columns, *metadata.sources, *(metadata.reasons.get(name) for name in columns)}
-            stored = stored.select(pl.nth([i for i, name in enumerate(names) if name in wanted]))
+            stored = _columns(stored, names, [name for name in names if name in wanted])
         elif (height := _height(stored)) * len(names) > READ_AT_ONCE:
             return metadata.applied(Opened(MemoryRows.of(_Packed(path, height))))
         frame = stored.collect()

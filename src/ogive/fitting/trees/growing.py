@@ -69,10 +69,15 @@ class _Front:
     place: Codes  # of each row's node among them
     tables: list[Matrix]  # for each feature, the totals (2 + outcomes, nodes, codes)
 
-    def part(self, start: int, stop: int) -> _Front:
-        at = np.flatnonzero((self.place >= start) & (self.place < stop))
-        tables = [table[:, start:stop] for table in self.tables]
-        return _Front(self.depth, self.nodes[start:stop], self.rows[at], self.place[at] - start, tables)
+    def rows_of(self, chosen: Codes | slice) -> tuple[Codes, Codes]:
+        """The rows of some of the nodes, and the place of each row's node among those."""
+        place = np.full(len(self.nodes), -1)
+        place[chosen] = np.arange(len(place[chosen]))
+        return _placed(self.rows, place.take(self.place))
+
+    def part(self, run: slice) -> _Front:
+        tables = [table[:, run] for table in self.tables]
+        return _Front(self.depth, self.nodes[run], *self.rows_of(run), tables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +90,11 @@ class Grower:
 
     def grow(self, weight: Matrix, copies: Matrix) -> Tree:
         """A tree for each of some ways to weight the rows (trees, rows). Small trees are quicker grown together."""
-        count = len(weight)
-        features = [replace(each, codes=np.tile(each.codes, count)) for each in self.features]
-        y: Any = np.tile(self.y, count)
-        stacked = replace(self, features=features, y=y) if count > 1 else self
+        stacked, count = self, len(weight)
+        if count > 1:
+            features = [replace(each, codes=np.tile(each.codes, count)) for each in self.features]
+            y: Any = np.tile(self.y, count)
+            stacked = replace(self, features=features, y=y)
         return stacked._grown(weight.ravel(), copies.ravel(), count)
 
     def _grown(self, weight: Vector, copies: Vector, roots: int) -> Tree:
@@ -104,7 +110,7 @@ class Grower:
         while pending and self.features:
             front = pending.pop()
             if (count := len(front.nodes)) > max(_MOST_CELLS // cells, 1):
-                pending += [front.part(0, count // 2), front.part(count // 2, count)]
+                pending += [front.part(slice(count // 2)), front.part(slice(count // 2, None))]
                 continue
             gain, found, sides = self._splits(front, noise)
             if not len(at := np.flatnonzero(gain)):
@@ -147,18 +153,15 @@ class Grower:
         """
         larger = np.arange(0, len(sizes), 2) + (sizes[1::2] > sizes[::2])
         larger = larger[pairs := np.flatnonzero(sizes[larger] >= 2 * self.min_leaf)]
-        smaller, place = larger ^ 1, np.full(len(sizes), -1)
-        place[smaller] = np.arange(len(pairs))
-        summed = self._tables(*_placed(children.rows, place.take(children.place)), len(pairs), values)
+        smaller = larger ^ 1
+        summed = self._tables(*children.rows_of(smaller), len(pairs), values)
         also, tables = np.flatnonzero(sizes[smaller] >= 2 * self.min_leaf), []
         for whole, part in zip(children.tables, summed):
             rest = whole[:, pairs] - part
             rest[1:] *= rest[0] > 0  # counts are exact, and the other totals are not
             tables.append(np.concatenate([rest, part[:, also]], axis=1))
-        kept, place = np.r_[larger, smaller[also]], np.full(len(sizes), -1)
-        place[kept] = np.arange(len(kept))
-        rows, place = _placed(children.rows, place.take(children.place))
-        return _Front(children.depth, children.nodes[kept], rows, place, tables)
+        kept = np.r_[larger, smaller[also]]
+        return _Front(children.depth, children.nodes[kept], *children.rows_of(kept), tables)
 
     def _tables(self, rows: Codes, place: Codes, count: int, values: _Values) -> list[Matrix]:
         own: Any = [each if each is None else each.take(rows) for each in values]
